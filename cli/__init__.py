@@ -1,0 +1,1 @@
+"""The osq command line: parsing and printing only."""

@@ -1,0 +1,1 @@
+"""Learned, progressive, bit-exact compression of LiDAR point clouds."""

@@ -1,0 +1,1 @@
+"""Range coder, integer networks and the back ends that run them."""

@@ -1,0 +1,1 @@
+"""Grid, octree, sensor and node contexts: octree levels to bytes and back."""

@@ -1,0 +1,1 @@
+"""Training and export of models. The only package that needs torch."""
