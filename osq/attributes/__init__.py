@@ -1,0 +1,1 @@
+"""A chunk of points to streams and back: order, exact positions and attributes."""
