@@ -1,0 +1,79 @@
+"""The `osq` program: finds a command by its name, and turns errors into one line."""
+
+import importlib
+import signal
+import sys
+import threading
+
+import click
+
+from osq.errors import OptionError, OsqError
+from osq.messages import explain
+from osq_cli import terminal
+
+# Listed here so that `osq --help` imports none of them.
+COMMANDS = {
+    "encode": "Compress point clouds. Lossless unless a flag says otherwise.",
+    "decode": "Restore point clouds, or a coarse level or a box of them.",
+    "info": "Describe an .osq file from its header.",
+    "verify": "Check .osq files, alone or against their originals.",
+    "view": "Show a cloud in the browser, or draw it.",
+    "compare": "Measure the distance between two clouds.",
+    "bench": "Compare osq with other codecs on your files.",
+    "train": "Fit a model to your own scans.",
+    "features": "Send objects as a few bits, and classify them from those.",
+    "demo": "Simulate a scan, compress it and decode two levels.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"osq_cli.{cmd_name}"), cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        light = args[0] == "info" or {*args} & {*ctx.help_option_names} or ctx.resilient_parsing
+        if not light:
+            terminal.announce_compiling(threading.Lock())
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click ends quietly, as `osq ... | head` expects.
+            raise
+        except (OsqError, OSError, MemoryError) as error:
+            terminal.warn(f"osq: {explain(error)}")
+            ctx.exit(2 if isinstance(error, OptionError) else 1)
+        except KeyboardInterrupt:
+            terminal.warn("osq: interrupted; finished outputs are kept")
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="osq", message="osq %(version)s")
+def osq() -> None:
+    """Learned, progressive, bit-exact compression of LiDAR point clouds.
+
+    Exit status: 0 done, 1 bad input or damaged file, 2 wrong usage, 3 partly done.
+    """
+
+
+def main() -> None:
+    # As an exception, a polite kill still removes the unfinished output.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    osq(prog_name="osq")
+
+
+if __name__ == "__main__":
+    main()

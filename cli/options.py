@@ -1,0 +1,61 @@
+"""The flags that several commands share."""
+
+from typing import Any
+
+import click
+
+from osq.parallel import cores
+from osq_cli import terminal
+
+
+class Numbers(click.ParamType):
+    """Numbers in one argument, with commas between them."""
+
+    name = "numbers"
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[float, ...]:
+        try:
+            return tuple(float(number) for number in value.replace(",", " ").split())
+        except ValueError:
+            self.fail(f"{value!r} is not a number, or several with commas between", param, ctx)
+
+
+def _silence(_context: click.Context, _parameter: click.Parameter, quiet: bool) -> bool:
+    terminal.silence(quiet)
+    return quiet
+
+
+def _names(_context: click.Context, _parameter: click.Parameter, text: str | None) -> object:
+    return tuple(name.strip() for name in text.split(",")) if text else None
+
+
+force = click.option("-f", "--force", is_flag=True, help="Overwrite outputs that exist.")
+quiet = click.option("-q", "--quiet", is_flag=True, callback=_silence, help="Print only errors.")
+jobs = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(min=1),
+    default=cores,
+    metavar="N",
+    help="Cores to use. Default: all.",
+)
+device = click.option(
+    "--device",
+    type=click.Choice(["cpu", "cuda"]),
+    default="cpu",
+    help="Where the model runs. The result is the same on both.",
+)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Give the files to this Dask scheduler's workers."
+)
+fields = click.option(
+    "--fields",
+    metavar="NAMES",
+    callback=_names,
+    help="The columns of a .bin or text file, such as x,y,z,intensity.",
+)
+model_file = click.option(
+    "--model",
+    metavar="PATH",
+    help="The model of a file that was encoded with --no-embed-model.",
+)

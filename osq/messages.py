@@ -1,0 +1,21 @@
+"""Errors and amounts in words."""
+
+from osq.errors import OsqError
+
+
+def explain(error: BaseException) -> str:
+    """One line that names an error's cause."""
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    elif isinstance(error, MemoryError):
+        text = "out of memory; -j 1 needs the least"
+    elif isinstance(error, OsqError | OSError):
+        text = str(error)
+    else:
+        text = f"{type(error).__name__}: {error}"
+    return " ".join(text.splitlines())
+
+
+def plural(number: int, thing: str) -> str:
+    """Such as ``1 point`` or ``12,000 points``."""
+    return f"{number:,} {thing}{'s' * (number != 1)}"
