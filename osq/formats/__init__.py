@@ -1,0 +1,203 @@
+"""Point-cloud files to and from `PointCloud`. A format's module is imported when it is used."""
+
+import importlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from osq.cloud import PointCloud, Source, concatenate
+from osq.errors import InputError, OptionError
+from osq.formats import crs
+from osq.formats.options import Reading, Writing
+
+_MODULES = {
+    "las": "las",
+    "laz": "las",
+    "ply": "ply",
+    "pcd": "pcd",
+    "pcd.bin": "raw",
+    "bin": "raw",
+    "npy": "npy",
+    "xyz": "text",
+    "csv": "text",
+    "txt": "text",
+    "pts": "text",
+}
+FORMATS = tuple(_MODULES)
+_CHUNK_POINTS = 1_000_000
+_TAKE_FIELDS = ("raw", "npy", "text")
+_HOLD_CRS = ("las", "ply", "pcd")
+
+
+def format_of(name: str | PathLike[str]) -> str | None:
+    """The format that a file name's extension stands for, in any letter case."""
+    lowered = str(name).lower()
+    return next((known for known in FORMATS if lowered.endswith("." + known)), None)
+
+
+def read_chunks(
+    path: str | PathLike[str],
+    *,
+    format: str | None = None,
+    fields: str | Sequence[str] | None = None,
+    chunk_points: int = _CHUNK_POINTS,
+) -> Iterator[PointCloud]:
+    """Yields a file's points in order: at least one chunk, all with the same fields and source.
+
+    `fields` names the columns of a file that does not name them itself, as in
+    ``"x,y,z,intensity"``. In a ``.bin`` file they are float32 unless typed, as in ``ring:uint16``.
+    """
+    format = _resolve(path, format)
+    if chunk_points < 1:
+        raise OptionError("a chunk needs at least one point")
+    names = fields.split(",") if isinstance(fields, str) else fields or ()
+    if names and _MODULES[format] not in _TAKE_FIELDS:
+        raise OptionError(f"--fields does not apply: a .{format} file names its own fields")
+    reading = Reading(format, tuple(name.strip() for name in names), chunk_points)
+    try:
+        with Path(path).open("rb") as file:
+            yield from _module(format).read(file, reading)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+
+
+def write_chunks(
+    path: str | PathLike[str],
+    chunks: Iterable[PointCloud],
+    *,
+    count: int,
+    format: str | None = None,
+    allow_loss: bool = False,
+    exact: bool = False,
+) -> None:
+    """Writes `count` points, given as one or more chunks. After an error the file is unusable.
+
+    `exact` promises the source's very points in their order, so that its header is copied as it
+    was. Raises `LossError` where the format cannot hold the data, unless `allow_loss` is set.
+    """
+    writing = Writing(_resolve(path, format), count, allow_loss, exact)
+    stream = _counted(chunks, count)
+    first = next(stream)
+    stream = chain([first], stream)
+    if _MODULES.get(first.source.format) != _MODULES[writing.format]:
+        if reason := depends_on_order(first.source):
+            writing.lose(reason)
+        stream = map(_detached, stream)
+        first = next(stream)
+        stream = chain([first], stream)
+    template = first.take(slice(0))
+    with Path(path).open("w+b") as file:
+        _module(writing.format).write(file, template, stream, writing)
+
+
+def read(
+    path: str | PathLike[str],
+    *,
+    format: str | None = None,
+    fields: str | Sequence[str] | None = None,
+) -> PointCloud:
+    """Reads a whole file; see `read_chunks`."""
+    return concatenate(list(read_chunks(path, format=format, fields=fields)))
+
+
+def write(
+    path: str | PathLike[str],
+    cloud: PointCloud,
+    *,
+    format: str | None = None,
+    allow_loss: bool = False,
+    exact: bool = False,
+) -> None:
+    """Writes a whole cloud; see `write_chunks`."""
+    write_chunks(path, [cloud], count=len(cloud), format=format, allow_loss=allow_loss, exact=exact)
+
+
+def without_points(source: Source) -> Source:
+    """What a file of bare positions still needs of `source`: mainly its coordinate system."""
+    keep = _hook(source, "without_points")
+    return replace(source, metadata=keep(source.metadata) if keep else b"")
+
+
+def without_order(source: Source) -> Source:
+    """`source` for the same points in another order: an organised cloud becomes a plain list."""
+    flatten = _hook(source, "without_order")
+    return replace(source, metadata=flatten(source.metadata)) if flatten else source
+
+
+def depends_on_order(source: Source) -> str | None:
+    """What would break if the points were reordered, merged or left out."""
+    find = _hook(source, "depends_on_order")
+    return find(source.metadata) if find else None
+
+
+def remarks(source: Source) -> list[str]:
+    """What of the original will not come back as it was."""
+    find = _hook(source, "remarks")
+    return find(source.metadata) if find else []
+
+
+def conversion_remarks(source: Source, format: str) -> list[str]:
+    """What stays behind, besides points and fields, when `source` is written as `format`."""
+    if _MODULES.get(source.format) == _MODULES[format]:
+        return []
+    found = []
+    if source.crs and _MODULES[format] not in _HOLD_CRS:
+        found.append(f"a .{format} file has no place for the coordinate system")
+    if find := _hook(source, "left_behind"):
+        found += find(source.metadata)
+    return found
+
+
+def is_geographic(source: Source) -> bool:
+    """Whether x and y are degrees."""
+    decide = _hook(source, "is_geographic")
+    return decide(source.metadata) if decide else crs.is_geographic(source.crs)
+
+
+def _resolve(path: str | PathLike[str], format: str | None) -> str:
+    found = format.lower().lstrip(".") if format else format_of(path)
+    if found not in _MODULES:
+        known = " ".join("." + name for name in FORMATS)
+        raise InputError(f"unknown format {format or Path(path).name!r}: osq handles {known}")
+    return found
+
+
+def _module(format: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{_MODULES[format]}")
+
+
+def _hook(source: Source, name: str) -> Callable[..., Any] | None:
+    """The function `name` of the module that understands the source's metadata, if it has one."""
+    if source.metadata and source.format in _MODULES:
+        return getattr(_module(source.format), name, None)
+    return None
+
+
+def _detached(chunk: PointCloud) -> PointCloud:
+    """The chunk with fields that mean the same without their format's metadata."""
+    if translate := _hook(chunk.source, "portable"):
+        chunk = translate(chunk)
+    return replace(chunk, source=Source(crs=chunk.source.crs))
+
+
+def _counted(chunks: Iterable[PointCloud], count: int) -> Iterator[PointCloud]:
+    """Passes on chunks that agree with each other and with `count`, which headers state first."""
+    seen, schemas = 0, set()
+    for chunk in chunks:
+        fields = [(name, v.dtype, v.shape[1:]) for name, v in chunk.attributes.items()]
+        for name, dtype, _ in fields:
+            if dtype.kind not in "biuf":
+                raise InputError(f"attribute {name!r} holds {dtype}, not numbers")
+        schemas.add((chunk.positions.dtype, *chunk.scale, *chunk.offset, *fields))
+        if len(schemas) > 1:
+            raise InputError("the chunks differ in their fields, types, scale or offset")
+        seen += len(chunk)
+        yield chunk
+    if not schemas:
+        raise InputError("there is nothing to write: even an empty cloud is one chunk")
+    if seen != count:
+        raise InputError(f"{count} points were announced, but {seen} given")

@@ -1,0 +1,83 @@
+"""The scale and offset at which LAS's 32-bit integers hold a cloud's positions."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from osq.cloud import PointCloud, Triple
+from osq.formats.columns import is_scaled
+from osq.formats.options import Writing
+
+Frame = tuple[Triple, Triple]  # Scale and offset.
+_LARGEST = 2**31 - 1
+_DECIMALS = range(2, 13)
+
+
+def choose(
+    replay: Callable[[], Iterable[PointCloud]], preferred: list[Frame], writing: Writing
+) -> Frame:
+    """The first preferred frame that is exact; else the coarsest exact decimal scale an axis."""
+    corners = [np.zeros((0, 3))]
+    for chunk in replay():
+        xyz = chunk.xyz
+        xyz = xyz[np.isfinite(xyz).all(axis=1)]
+        if len(xyz) < len(chunk):
+            writing.lose("points whose coordinates are not finite")
+        if len(xyz):
+            corners.append(np.array([xyz.min(axis=0), xyz.max(axis=0)]))
+    every = np.concatenate(corners) if len(corners) > 1 else np.zeros((1, 3))
+    chosen = []
+    for axis, (low, high) in enumerate(zip(every.min(axis=0), every.max(axis=0), strict=True)):
+        given = [(scale[axis], offset[axis]) for scale, offset in preferred]
+        candidates = _candidates(float(low), float(high), given)
+        exact = (c for c in candidates if all(_is_exact(chunk, axis, *c) for chunk in replay()))
+        best = next(exact, None)
+        if best is None:
+            writing.lose(f"{'xyz'[axis]} exactly in 32-bit integers")
+        chosen.append(best or min(candidates, key=lambda candidate: abs(candidate[0])))
+    (sx, ox), (sy, oy), (sz, oz) = chosen
+    return (sx, sy, sz), (ox, oy, oz)
+
+
+def integers(chunk: PointCloud, frame: Frame) -> np.ndarray:
+    """Finite positions in the frame."""
+    if chunk.positions.dtype.kind != "f" and frame == frame_of(chunk):
+        return chunk.positions
+    return np.rint((chunk.xyz - frame[1]) / frame[0])
+
+
+def frame_of(cloud: PointCloud) -> Frame:
+    (sx, sy, sz), (ox, oy, oz) = cloud.scale, cloud.offset
+    return (sx, sy, sz), (ox, oy, oz)
+
+
+def _candidates(
+    low: float, high: float, given: list[tuple[float, float]]
+) -> list[tuple[float, float]]:
+    """Scales with offsets at which both ends fit, best first. The last one always does."""
+    middle, reach = low / 2 + high / 2, high / 2 - low / 2
+    found = list(given)
+    for scale, offset in given:
+        if scale and math.isfinite(steps := (middle - offset) / scale):
+            found.append((scale, offset + round(steps) * scale))
+    for decimals in _DECIMALS:
+        found += [(float(f"1e-{decimals}"), round(middle, digits) + 0.0) for digits in (-3, 0, 2)]
+    binary = 2.0 ** (math.frexp(max(reach, abs(middle) * 2.0**-20, 2.0**-900))[1] - 30)
+    found.append((binary, round(middle / binary) * binary))
+    return [(s, o) for s, o in found if s and max(high - o, o - low) / abs(s) < _LARGEST]
+
+
+def _is_exact(chunk: PointCloud, axis: int, scale: float, offset: float) -> bool:
+    """Whether a scale and an offset give back one axis of a chunk."""
+    stored = chunk.positions[:, axis]
+    stored = stored[np.isfinite(stored)]
+    values = stored.astype(np.float64) * chunk.scale[axis] + chunk.offset[axis]
+    with np.errstate(all="ignore"):
+        back = np.rint((values - offset) / scale) * scale + offset
+        # A reader's own `integer * scale + offset` comes no closer than this.
+        slack = 2 * np.spacing(np.maximum(np.abs(values), abs(offset)))
+        same = np.abs(back - values) <= np.minimum(slack, abs(scale) / 8)
+        if stored.dtype.kind == "f" and not is_scaled(chunk):
+            same |= back.astype(stored.dtype) == stored
+    return bool(same.all())

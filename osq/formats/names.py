@@ -1,0 +1,84 @@
+"""The usual names of fields, which differ from one format and program to the next."""
+
+import re
+from collections.abc import Container, Iterable, Sequence
+
+import numpy as np
+
+from osq.errors import OptionError
+from osq.formats.columns import AXES, Columns, unique
+
+COLOURS = ("red", "green", "blue")
+_SYNONYMS = {
+    "intensity": ("i", "reflectance", "remission", "reflectivity"),
+    "red": ("r", "diffuse_red"),
+    "green": ("g", "diffuse_green"),
+    "blue": ("b", "diffuse_blue"),
+    "gps_time": ("time", "timestamp", "t"),
+    "nir": ("infrared", "near_infrared"),
+    "classification": ("class",),
+    "ring": ("laser_number", "laser_id"),
+    "nx": ("normal_x",),
+    "ny": ("normal_y",),
+    "nz": ("normal_z",),
+    "normal_x": ("nx",),
+    "normal_y": ("ny",),
+    "normal_z": ("nz",),
+}
+# Where PCL keeps each channel in the 32 bits of `rgb` or `rgba`.
+_SHIFTS = {"red": 16, "green": 8, "blue": 0, "alpha": 24}
+
+
+def _key(name: str) -> str:
+    """`scalar_GpsTime`, as CloudCompare writes it, and `gps_time` have the same key."""
+    return re.sub(r"^scalar_|[ _]", "", name.lower())
+
+
+def renamed(columns: Columns, wanted: Iterable[str]) -> Columns:
+    """The columns, with each wanted name given to the one that goes by a synonym of it."""
+    wanted = list(wanted)
+    free = {_key(n): n for n, v in reversed(columns.items()) if n not in wanted and v.ndim == 1}
+    changes = {}
+    for name in wanted:
+        keys = [key for key in map(_key, (name, *_SYNONYMS.get(name, ()))) if key in free]
+        if keys and name not in columns:
+            changes[free.pop(keys[0])] = name
+    return {changes.get(name, name): values for name, values in columns.items()}
+
+
+def of_columns(width: int, fields: Sequence[str]) -> tuple[str, ...]:
+    """Names for columns that have none: those given, or x, y, z and numbered ones."""
+    if fields and len(fields) != width:
+        raise OptionError(f"--fields names {len(fields)} columns, but the file has {width}")
+    others = ["intensity"] if width == 4 else [f"column{n}" for n in range(4, width + 1)]
+    return tuple(unique(fields or [*AXES, *others]))
+
+
+def as_words(columns: Columns, keep: Container[str] = ()) -> Columns:
+    """The columns under names that a header of words can hold."""
+    names = unique(n if n in keep else re.sub(r"[^!-~]", "_", n) or "field" for n in columns)
+    return dict(zip(names, columns.values(), strict=True))
+
+
+def unpack_colour(columns: Columns) -> Columns:
+    """Packed `rgb` or `rgba` as channels of 8 bits. The fourth byte of `rgb` has no meaning."""
+    for name, channels in (("rgba", tuple(_SHIFTS)), ("rgb", COLOURS)):
+        packed = columns.get(name)
+        if packed is None or packed.ndim != 1 or packed.itemsize != 4:
+            continue
+        if not columns.keys() & set(channels):
+            bits = packed.view(np.uint32)
+            others = {other: values for other, values in columns.items() if other != name}
+            return others | {c: (bits >> _SHIFTS[c]).astype(np.uint8) for c in channels}
+    return columns
+
+
+def pack_colour(columns: Columns) -> Columns:
+    """Channels of 8 bits as PCL's `rgb`, a float, or `rgba`, an integer."""
+    channels = [c for c in _SHIFTS if c in columns and columns[c].dtype == np.uint8]
+    channels = [c for c in channels if columns[c].ndim == 1]
+    if not set(COLOURS) <= set(channels) or columns.keys() & {"rgb", "rgba"}:
+        return columns
+    bits = np.bitwise_or.reduce([columns[c].astype(np.uint32) << _SHIFTS[c] for c in channels])
+    others = {name: values for name, values in columns.items() if name not in channels}
+    return others | ({"rgba": bits} if "alpha" in channels else {"rgb": bits.view(np.float32)})
