@@ -1,0 +1,24 @@
+"""The page that stands beside a model file."""
+
+from osq.features.model import Model
+from osq.training.features.recipe import Recipe
+
+
+def card_text(
+    model: Model, recipe: Recipe, weight: float, steps: int, counts: tuple[int, int], data: str
+) -> str:
+    """`counts` are the numbers of training and of validation clouds."""
+    card = model.card
+    layers = [*recipe.widths, "maximum", *recipe.transform]
+    return f"""# {card.name}
+
+A model for `osq features`: it codes one object's points, and tells its class from the code.
+It knows only these classes, and objects turned as in its training data: {", ".join(card.classes)}.
+
+- Hash: `{model.hash.hex()}`
+- Data: {data or "not stated"}
+- Training: recipe `{recipe.name}`, lambda {weight:g}, {steps:,} steps on {counts[0]:,} clouds
+- Encoder: {card.points} points through {", ".join(map(str, layers))}; {card.macs:,} MACs a cloud
+- Code: {len(model.prior.sizes)} channels in use
+- On {counts[1]:,} held-out clouds: {card.bits:.1f} bits a cloud, {card.accuracy:.1%} right
+"""
