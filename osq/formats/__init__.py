@@ -2,12 +2,13 @@
 
 import importlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, BinaryIO
 
 from osq.cloud import PointCloud, Source, concatenate
 from osq.errors import InputError, OptionError
@@ -26,6 +27,7 @@ _MODULES = {
     "csv": "text",
     "txt": "text",
     "pts": "text",
+    "mcap": "mcap",
 }
 FORMATS = tuple(_MODULES)
 _CHUNK_POINTS = 1_000_000
@@ -51,18 +53,24 @@ def read_chunks(
     `fields` names the columns of a file that does not name them itself, as in
     ``"x,y,z,intensity"``. In a ``.bin`` file they are float32 unless typed, as in ``ring:uint16``.
     """
-    format = _resolve(path, format)
     if chunk_points < 1:
         raise OptionError("a chunk needs at least one point")
-    names = fields.split(",") if isinstance(fields, str) else fields or ()
-    if names and _MODULES[format] not in _TAKE_FIELDS:
-        raise OptionError(f"--fields does not apply: a .{format} file names its own fields")
-    reading = Reading(format, tuple(name.strip() for name in names), chunk_points)
-    try:
-        with Path(path).open("rb") as file:
-            yield from _module(format).read(file, reading)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    reading = _reading(path, format, fields, chunk_points)
+    with _opened(path) as file:
+        yield from _module(reading.format).read(file, reading)
+
+
+def point_count(
+    path: str | PathLike[str],
+    *,
+    format: str | None = None,
+    fields: str | Sequence[str] | None = None,
+) -> int | None:
+    """How many points the header claims; None for text. Only reading shows that they are there."""
+    reading = _reading(path, format, fields, _CHUNK_POINTS)
+    count = getattr(_module(reading.format), "count_points", None)
+    with _opened(path) as file:
+        return count(file, reading) if count else None
 
 
 def write_chunks(
@@ -80,18 +88,10 @@ def write_chunks(
     was. Raises `LossError` where the format cannot hold the data, unless `allow_loss` is set.
     """
     writing = Writing(_resolve(path, format), count, allow_loss, exact)
-    stream = _counted(chunks, count)
+    stream = (prepared_for(chunk, writing) for chunk in _counted(chunks, count))
     first = next(stream)
-    stream = chain([first], stream)
-    if _MODULES.get(first.source.format) != _MODULES[writing.format]:
-        if reason := depends_on_order(first.source):
-            writing.lose(reason)
-        stream = map(_detached, stream)
-        first = next(stream)
-        stream = chain([first], stream)
-    template = first.take(slice(0))
     with Path(path).open("w+b") as file:
-        _module(writing.format).write(file, template, stream, writing)
+        _module(writing.format).write(file, first.take(slice(0)), chain([first], stream), writing)
 
 
 def read(
@@ -158,12 +158,42 @@ def is_geographic(source: Source) -> bool:
     return decide(source.metadata) if decide else crs.is_geographic(source.crs)
 
 
+def prepared_for(chunk: PointCloud, writing: Writing) -> PointCloud:
+    """The chunk as that format's writer takes it: without metadata that it would not understand."""
+    if _MODULES.get(chunk.source.format) == _MODULES[writing.format]:
+        return chunk
+    if reason := depends_on_order(chunk.source):
+        writing.lose(reason)
+    if translate := _hook(chunk.source, "portable"):
+        chunk = translate(chunk)
+    return replace(chunk, source=Source(crs=chunk.source.crs))
+
+
 def _resolve(path: str | PathLike[str], format: str | None) -> str:
     found = format.lower().lstrip(".") if format else format_of(path)
     if found not in _MODULES:
         known = " ".join("." + name for name in FORMATS)
         raise InputError(f"unknown format {format or Path(path).name!r}: osq handles {known}")
     return found
+
+
+def _reading(
+    path: str | PathLike[str], format: str | None, fields: str | Sequence[str] | None, size: int
+) -> Reading:
+    format = _resolve(path, format)
+    names = fields.split(",") if isinstance(fields, str) else fields or ()
+    if names and _MODULES[format] not in _TAKE_FIELDS:
+        raise OptionError(f"--fields does not apply: a .{format} file names its own fields")
+    return Reading(format, tuple(name.strip() for name in names), size)
+
+
+@contextmanager
+def _opened(path: str | PathLike[str]) -> Iterator[BinaryIO]:
+    try:
+        with Path(path).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
 
 
 def _module(format: str) -> ModuleType:
@@ -175,13 +205,6 @@ def _hook(source: Source, name: str) -> Callable[..., Any] | None:
     if source.metadata and source.format in _MODULES:
         return getattr(_module(source.format), name, None)
     return None
-
-
-def _detached(chunk: PointCloud) -> PointCloud:
-    """The chunk with fields that mean the same without their format's metadata."""
-    if translate := _hook(chunk.source, "portable"):
-        chunk = translate(chunk)
-    return replace(chunk, source=Source(crs=chunk.source.crs))
 
 
 def _counted(chunks: Iterable[PointCloud], count: int) -> Iterator[PointCloud]:

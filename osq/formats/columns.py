@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import BinaryIO
 
 import numpy as np
@@ -104,6 +105,15 @@ def keeps_type(name: str, own: np.dtype, declared: np.dtype, exact: bool, is_tex
     return exact and (name.lower() in AXES or declared.kind == "b")
 
 
+def keeps_record(columns: Columns, record: np.dtype, exact: bool) -> bool:
+    """Whether the columns are still the fields of their source's binary record."""
+    return tuple(columns) == names_of(record) and all(
+        values.shape[1:] == record[name].shape
+        and keeps_type(name, values.dtype, record[name].base, exact, is_text=False)
+        for name, values in columns.items()
+    )
+
+
 def flattened(columns: Columns, keep: Container[str] = ()) -> Columns:
     """Array fields as one column an element: `name_0`, `name_1` and so on."""
     names, flat = [], []
@@ -121,6 +131,11 @@ def flattened(columns: Columns, keep: Container[str] = ()) -> Columns:
 def is_padding(name: str) -> bool:
     """Whether a field is PCL's filler `_`, or a repeat of it."""
     return name.rstrip("0123456789") in (_PADDING, _PADDING * 2)
+
+
+def without_padding(cloud: PointCloud) -> PointCloud:
+    kept = {name: values for name, values in cloud.attributes.items() if not is_padding(name)}
+    return replace(cloud, attributes=kept)
 
 
 def pack(columns: Mapping[str, np.ndarray], record: np.dtype, writing: Writing) -> np.ndarray:

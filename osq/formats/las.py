@@ -73,6 +73,10 @@ def write(
     file.write(header.block)
 
 
+def count_points(file: BinaryIO, reading: Reading) -> int:
+    return Header.of_block(file.read(LONGEST_HEADER)).count
+
+
 def without_points(metadata: bytes) -> bytes:
     original = _header(metadata)
     header = Header.new(original["version"][1])

@@ -23,6 +23,8 @@ COMPRESSED_BIT, FORMAT_BITS = 0x80, 0x3F
 # Compressor, chunk size, count of special records and count of items; then type, size, version.
 _SETTINGS, _ITEM = struct.Struct("<H10xIq8xH"), struct.Struct("<3H")
 _POINTWISE, _CHUNKED, _LAYERED = 1, 2, 3
+_CHUNK_SIZE_AT = 12
+_EXTRA_BYTES_ITEM, _NEWEST_ITEM_VERSION = 0, 3
 _VARIABLE_CHUNKS = 0xFFFFFFFF
 _LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # By item type. Extra bytes have a layer each.
 _PARALLEL_BYTES = 1 << 27  # The parallel reader holds whole chunks.
@@ -44,6 +46,9 @@ def read_records(
     if not count:
         yield np.empty(0, layout.record)
         return
+    if _parse(settings)[0] == _POINTWISE:
+        # Such a file is one endless chunk, which lazrs takes a chunk size of 0 not to be.
+        settings = settings[:_CHUNK_SIZE_AT] + b"\xfe\xff\xff\xff" + settings[_CHUNK_SIZE_AT + 4 :]
     with _failures("the LAZ points cannot be decompressed"):
         parallel = _check(file, start, count, layout, settings)
         file.seek(start)
@@ -94,6 +99,13 @@ def _check(file: BinaryIO, start: int, count: int, layout: Layout, settings: byt
     expected = _parse(settings_for(layout).data)[3]
     if [item[:2] for item in items] != [item[:2] for item in expected]:
         raise InputError("the LAZ record contradicts the point format")
+    for kind, _, version in items:
+        # lazrs decodes the first version of extra bytes wrongly, and without an error.
+        if (kind, version) == (_EXTRA_BYTES_ITEM, 1) or version > _NEWEST_ITEM_VERSION:
+            raise InputError(
+                f"this LAZ file uses compression version {version}, which lazrs cannot read: "
+                "convert it to LAS with laszip first"
+            )
     if compressor not in ((_LAYERED,) if layered else (_POINTWISE, _CHUNKED, _LAYERED)):
         raise InputError(f"LAZ compressor {compressor} does not go with this point format")
     if compressor == _POINTWISE:

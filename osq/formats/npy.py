@@ -95,33 +95,31 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[PointCloud]:
 def write(
     file: BinaryIO, template: PointCloud, chunks: Iterable[PointCloud], writing: Writing
 ) -> None:
-    array, record = (
-        _original(template.source.metadata) if template.source.metadata else (None, None)
-    )
-    order = columns.names_of(record) if record is not None else columns.AXES
+    metadata = template.source.metadata
+    array, record = _original(metadata) if metadata else (None, np.dtype([]))
+    order = columns.names_of(record) or columns.AXES
 
     def fields_of(chunk: PointCloud) -> Columns:
         given = columns.from_cloud(chunk, order)
-        return {name.encode("latin-1", "replace").decode("latin-1"): v for name, v in given.items()}
+        labels = (name.encode("latin-1", "replace").decode("latin-1") or "field" for name in given)
+        return dict(zip(columns.unique(labels), given.values(), strict=True))
 
     fields = fields_of(template)
-    same_count = array is not None and math.prod(array.layout) == writing.count
-    layout = array.layout if array and same_count else (writing.count,)
-    if record is None or not _keeps_record(fields, record, writing.exact):
-        own = [(name, precision.storable(v.dtype), v.shape[1:]) for name, v in fields.items()]
-        # Rows have no names, so a fresh array has them only where the columns go without saying.
-        rows = not array.dtype.names if array else tuple(fields) == names.of_columns(len(own), ())
-        rows = rows and (array or len(own) <= 4) and not any(shape for _, _, shape in own)
-        common = np.result_type(*(dtype for _, dtype, _ in own))
-        if rows and (common.kind != "f" or all(d.kind == "f" or d.itemsize < 8 for _, d, _ in own)):
-            array, record = _Array((), False, common), np.dtype([(n, common) for n in fields])
-        else:
-            array, record = _Array((), False, np.dtype(own)), np.dtype(own)
-    assert array is not None
-    shape = layout if array.dtype.names else (*layout, len(fields))
-    file.write(replace(array, shape=shape).to_bytes())
+    layout = array.layout if array and math.prod(array.layout) == writing.count else [writing.count]
+    if array and columns.keeps_record(fields, record, writing.exact):
+        dtype = array.dtype
+    else:
+        # Rows have no names, so a new array has them only where the columns go without saying.
+        usual = tuple(fields) in (columns.AXES, names.of_columns(4, ()))
+        dtype, record = _new_types(fields, as_rows=not array.dtype.names if array else usual)
+    shape = (*layout,) if dtype.names else (*layout, len(fields))
+    file.write(_Array(shape, False, dtype).to_bytes())
     for chunk in chunks:
         columns.write_records(file, columns.pack(fields_of(chunk), record, writing))
+
+
+def count_points(file: BinaryIO, reading: Reading) -> int:
+    return math.prod(_Array.read(file).layout)
 
 
 def without_order(metadata: bytes) -> bytes:
@@ -137,9 +135,12 @@ def _original(metadata: bytes) -> tuple[_Array, np.dtype]:
     return array, array.record(file.read().decode(errors="replace").splitlines())
 
 
-def _keeps_record(fields: Columns, record: np.dtype, exact: bool) -> bool:
-    return tuple(fields) == columns.names_of(record) and all(
-        values.shape[1:] == record[name].shape
-        and columns.keeps_type(name, values.dtype, record[name].base, exact, is_text=False)
-        for name, values in fields.items()
-    )
+def _new_types(fields: Columns, *, as_rows: bool) -> tuple[np.dtype, np.dtype]:
+    """The array's type and a point's record. Rows need a type that holds every column."""
+    record = np.dtype([(n, precision.storable(v.dtype), v.shape[1:]) for n, v in fields.items()])
+    types = [record[name] for name in fields]
+    if as_rows and not any(dtype.shape for dtype in types):
+        common = np.result_type(*types)
+        if all(dtype == common or dtype.itemsize < 8 for dtype in types):
+            return common, np.dtype([(name, common) for name in fields])
+    return record, record

@@ -4,7 +4,6 @@ import math
 import re
 import struct
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import BinaryIO
 
 import lzf
@@ -22,6 +21,7 @@ _LZF_BEST_RATIO = 88  # Three bytes repeat at most 264.
 _MAX_COMPRESSED_BYTES = 1_900_000_000  # With its overhead, it must fit a signed 32-bit size.
 _USUAL = ("intensity", *names.COLOURS, "normal_x", "normal_y", "normal_z")
 _IDENTITY_VIEWPOINT = ["0", "0", "0", "1", "0", "0", "0"]
+portable = columns.without_padding
 
 
 class _Header:
@@ -142,6 +142,10 @@ def write(
     file.write(metadata[header.size :])
 
 
+def count_points(file: BinaryIO, reading: Reading) -> int:
+    return _Header(file.read(columns.MAX_HEADER_BYTES)).count
+
+
 def without_order(metadata: bytes) -> bytes:
     header = _Header(metadata)
     return header.rewritten(_shape(header.count)) + metadata[header.size :]
@@ -155,11 +159,6 @@ def left_behind(metadata: bytes) -> list[str]:
     if [word.removesuffix(".0") for word in viewpoint] != _IDENTITY_VIEWPOINT:
         found.append("only PCD keeps the viewpoint")
     return found
-
-
-def portable(cloud: PointCloud) -> PointCloud:
-    kept = {name: v for name, v in cloud.attributes.items() if not columns.is_padding(name)}
-    return replace(cloud, attributes=kept)
 
 
 def _shape(count: int) -> dict[str, list[str]]:

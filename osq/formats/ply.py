@@ -56,6 +56,10 @@ def write(
     file.write(after)
 
 
+def count_points(file: BinaryIO, reading: Reading) -> int:
+    return Header(file.read(columns.MAX_HEADER_BYTES)).vertex.count
+
+
 def depends_on_order(metadata: bytes) -> str | None:
     header = Header(metadata[_RECIPE_BYTES:])
     for element in header.before + header.after:

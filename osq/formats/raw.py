@@ -63,6 +63,10 @@ def write(
         columns.write_records(file, columns.pack(kept, record, writing))
 
 
+def count_points(file: BinaryIO, reading: Reading) -> int:
+    return columns.size_of(file) // _record_type(reading.fields or _USUAL[reading.format]).itemsize
+
+
 def _record_type(fields: Sequence[str]) -> np.dtype:
     parts = [field.partition(":")[::2] for field in fields]
     for name, spelling in parts:
