@@ -1,0 +1,150 @@
+"""Turns a chunk's fields into columns, plans their steps and writes their streams."""
+
+import numpy as np
+
+from osq.attributes import chunk
+from osq.attributes.chunk import CELLS, EXPONENTS, FIRST_COLUMN, NO_CELL, Field
+from osq.attributes.columns import choose_column
+from osq.attributes.counted import roomy_encoder
+from osq.attributes.description import pack
+from osq.attributes.fields import Form, choose_form, label_patterns, odd_rows
+from osq.attributes.plan import NO_COLUMN, Layout
+from osq.attributes.planning import Effort, Planner, survey_rows
+from osq.container import sized
+from osq.entropy import range_coder
+
+#: A field and the codes of its columns, labels first.
+Split = tuple[Field, list[np.ndarray]]
+
+# Names only suggest what to code first. Any field round-trips under any name.
+_CHANNELS = ("ring", "scanner_channel", "laser_number", "laser_id", "channel", "line")
+_TIMES = ("gps_time", "timestamp", "time", "t", "offset_time")
+_PACKED = ("rgb", "rgba")
+_LEAST_TO_HALVE = 20_000
+_SURVEYED_ROWS = 8192
+
+
+def split_field(
+    form: Form, values: np.ndarray, labels: np.ndarray, anchors: list[np.ndarray] | None = None,
+    are_positions: bool = False,
+) -> Split:  # fmt: skip
+    """`values` are those of the rows whose label is zero."""
+    columns, all_codes = [], [labels]
+    # Skipped rows repeat the code before them, as the coders will have it.
+    spread = np.maximum(np.cumsum(labels == 0) - 1, 0) if len(form.patterns) else slice(None)
+    for component in range(values.shape[1]):
+        leading, *rest = form.split(values[:, component])
+        if anchors is None:
+            choices = [choose_column(leading, form.exponent, are_positions)]
+        else:
+            choices = [choose_column(leading - anchors[component])]
+        for column, codes in (*choices, *map(choose_column, rest)):
+            columns.append(column)
+            all_codes.append(codes if column.is_constant else codes[spread])
+    return Field(form, columns), all_codes
+
+
+def split_attribute(name: str, values: np.ndarray) -> Split | None:
+    """None for an N x k attribute whose rows are all the same."""
+    bits = values.view(f"i{values.itemsize}")
+    if (bits[-1:] == bits[:1]).all() and (bits == bits[:1]).all():
+        return None
+    is_packed = name.lower() in _PACKED and values.itemsize == 4
+    with np.errstate(all="ignore"):
+        odd = odd_rows(bits if is_packed else values, are_positions=False)
+        patterns, labels = label_patterns(values, odd)
+        values = values[~odd] if len(patterns) else values
+        return split_field(choose_form(values, patterns, is_packed), values, labels)
+
+
+def constant_stream(values: np.ndarray) -> bytes:
+    """The stream of a field whose rows are all the same: nothing at all for zeros."""
+    bits = values[:1].view(f"i{values.itemsize}").ravel()
+    return pack([0, *bits.tolist()]) if bits.any() else b""
+
+
+def encode_fields(
+    positions: Split, attributes: dict[str, Split], given: dict[int, np.ndarray], effort: Effort,
+    threads: int,
+) -> tuple[Layout, list[bytes]]:  # fmt: skip
+    """The layout, and the streams of the positions and then of each attribute."""
+    codes, first = dict(given), FIRST_COLUMN
+    for each, its_codes in (positions, *attributes.values()):
+        each.first = first
+        first += len(its_codes)
+        for (number, column), values in zip(each.numbered.items(), its_codes, strict=True):
+            if not column.is_constant:
+                codes[number] = values
+    count = len(positions[1][0])
+    named = {name: each for name, (each, _) in attributes.items()}
+    layout, ranked = _plan(positions[0], named, codes, count, effort)
+    coders = [
+        [
+            roomy_encoder((rows.stop - rows.start) * len(each.numbered))
+            for rows in chunk.segment_rows(layout, count)
+        ]
+        for each in ranked
+    ]
+    chunk.code_segments(layout, ranked, coders, codes, count, threads)
+    streams = {
+        each: pack(each.describe()) + b"".join(sized(range_coder.finish(c)) for c in its_coders)
+        for each, its_coders in zip(ranked, coders, strict=True)
+    }
+    return layout, [streams[each] for each in (positions[0], *named.values())]
+
+
+def _plan(
+    positions: Field, attributes: dict[str, Field], codes: dict[int, np.ndarray], count: int,
+    effort: Effort,
+) -> tuple[Layout, list[Field]]:  # fmt: skip
+    """Gives every field its rank and steps."""
+    columns = chunk.all_columns([positions, *attributes.values()])
+    leading = {name.lower(): each.leading[0] for name, each in attributes.items()}
+
+    def find(*names: str) -> int:
+        return next((leading[name] for name in names if leading.get(name) in codes), NO_COLUMN)
+
+    in_tree = NO_CELL in codes
+    axes = CELLS if in_tree else tuple(n if n in codes else NO_COLUMN for n in positions.leading)
+    middle = slice(max(count - _SURVEYED_ROWS, 0) // 2, (count + _SURVEYED_ROWS) // 2)
+    points = np.zeros((3, min(count, _SURVEYED_ROWS)))
+    for row, number in zip(points, axes, strict=True):
+        row[:] = columns[number].places(codes[number][middle]) if number else 0
+    channel, time = find(*_CHANNELS), find(*_TIMES)
+    interleaved = channel and np.diff(codes[channel][middle]).astype(bool).mean() > 0.5
+    if time and (np.diff(columns[time].places(codes[time][middle])) < 0).mean() > 0.3:
+        time = NO_COLUMN
+    layout = Layout(
+        1 + (count >= _LEAST_TO_HALVE),
+        *survey_rows(points, count),
+        channel if interleaved else NO_COLUMN,
+        find("return_number"),
+        find("number_of_returns"),
+        axes if effort.blocks else (NO_COLUMN,) * 3,
+    )
+
+    early = (channel, layout.returns, layout.return_number, time)
+    ranked = [each for number in early for each in attributes.values() if each.leading[0] == number]
+    later = [each for each in attributes.values() if each not in ranked]
+    # Flags and classes are cheap to code without the measurements, and say much about them.
+    later.sort(key=lambda each: max(column.high - column.low for column in each.columns) > 16)
+    ranked += [positions, *later]
+
+    planner = Planner(layout, columns, codes, count, effort)
+    planner.give(CELLS if in_tree else ())
+    for rank, each in enumerate(ranked):
+        each.rank = rank
+        waiting = [number for number in each.numbered if number in codes]
+        gaps = each.first if each.first in codes else NO_COLUMN
+        keys: dict[int, int] = {}
+        if each is positions and in_tree:
+            planner.give((*EXPONENTS, NO_CELL))
+            stride = each.form.columns_a_value
+            keys = {n: EXPONENTS[(n - each.first - 1) // stride] for n in waiting} | {gaps: NO_CELL}
+        if gaps:
+            each.steps.append(planner.plan_column(waiting.pop(0), key=keys.get(gaps, NO_COLUMN)))
+        if each is positions and not in_tree and all(n and columns[n].has_places for n in axes):
+            each.steps += planner.plan_axes(list(axes), gaps, time)
+            waiting = [number for number in waiting if number not in axes]
+        each.steps += [planner.plan_column(n, gaps, keys.get(n, NO_COLUMN)) for n in waiting]
+    return layout, ranked

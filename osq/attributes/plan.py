@@ -1,0 +1,96 @@
+"""The encoder's choices for a chunk: which coder takes each column, and what it is told."""
+
+from dataclasses import astuple, dataclass
+
+from osq.attributes.columns import Column
+from osq.attributes.counted import CONTEXTS, FROM_LAST, MAX_SYMBOL_BITS, PREDICTORS
+from osq.attributes.description import Description
+from osq.errors import DamagedFileError
+
+#: The number of a column of zeros. A column that is not coded yet reads as zeros too.
+NO_COLUMN = 0
+MAX_SEGMENTS = 16
+MAX_BLOCKS = 4
+_NONE = (NO_COLUMN,) * 3
+
+
+@dataclass(frozen=True)
+class Step:
+    """One column, or three axes together, and how it is coded.
+
+    Attributes
+    ----------
+    gaps
+        The column that is not zero in the rows to skip.
+    blocks
+        The size of the mixture's network, or zero for the counted coder.
+    keys, parents
+        Columns whose codes are contexts, and columns whose places are terms.
+    length
+        The length of the vector that this column makes with two parents, or zero.
+    """
+
+    columns: tuple[int, ...]
+    gaps: int = NO_COLUMN
+    keys: tuple[int, ...] = _NONE
+    parents: tuple[int, ...] = _NONE
+    blocks: int = 0
+    length: int = 0
+    predictor: int = FROM_LAST
+    style: int = 0
+    symbol_bits: int = 0
+
+    def describe(self) -> list[int]:
+        rest = astuple(self)[4:]
+        return [len(self.columns), *self.columns, self.gaps, *self.keys, *self.parents, *rest]
+
+    @classmethod
+    def read(cls, description: Description, columns: dict[int, Column]) -> "Step":
+        """`columns` are those of the step's field."""
+        own = tuple(description.take_many(description.take(1, 3)).tolist())
+        gaps, *others = description.take_many(7).tolist()
+        limits = (MAX_BLOCKS, 2**53, PREDICTORS - 1, len(CONTEXTS) - 1, MAX_SYMBOL_BITS)
+        rest = [description.take(0, limit) for limit in limits]
+        step = cls(own, gaps, tuple(others[:3]), tuple(others[3:]), *rest)
+        known = all(number in columns for number in own)
+        mixable = known and len(own) != 2 and all(columns[number].has_places for number in own)
+        if not (mixable if step.blocks else known and len(own) == 1):
+            raise DamagedFileError("a field's coding step names the wrong columns")
+        return step
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What all of a chunk's steps share.
+
+    Attributes
+    ----------
+    segments
+        The number of equal runs of rows that are coded apart, and so in parallel.
+    axes
+        The columns that place rows in space, for finding neighbours. None are sought without them.
+    spacing
+        The finest cell of the search for neighbours is 2**spacing wide.
+    return_number, returns
+        The columns that give each row's kind.
+    channel, period
+        A row's guide is the last one with its code in `channel`, or else `period` rows back.
+    """
+
+    segments: int = 1
+    spacing: int = 0
+    period: int = 0
+    channel: int = NO_COLUMN
+    return_number: int = NO_COLUMN
+    returns: int = NO_COLUMN
+    axes: tuple[int, ...] = _NONE
+
+    def describe(self) -> list[int]:
+        return [*astuple(self)[:-1], *self.axes]
+
+    @classmethod
+    def read(cls, description: Description) -> "Layout":
+        segments, spacing = description.take(1, MAX_SEGMENTS), description.take(0, 56)
+        period = description.take(0, 2**30)
+        channel, return_number, returns, *axes = description.take_many(6).tolist()
+        return cls(segments, spacing, period, channel, return_number, returns, tuple(axes))

@@ -1,0 +1,189 @@
+"""Chooses how to code a chunk, by trying the choices on a sample of its rows. Encoder only."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from osq.attributes import counted
+from osq.attributes.columns import Column
+from osq.attributes.neighbours import FAR, NEAR, PAD, link_rows
+from osq.attributes.plan import NO_COLUMN, Layout, Step
+from osq.attributes.rows import padded
+from osq.attributes.segment import Segment
+from osq.entropy import range_coder
+
+_RUN = 1024
+_FEW_LABELS = 16
+_RECENT_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much time to spend: the network's size, and the share of rows that choices are tried on."""
+
+    blocks: int
+    sample_share: float
+    axis_orders: tuple[tuple[int, int, int], ...]
+
+
+EFFORTS = {
+    "fast": Effort(0, 1 / 128, ((2, 0, 1), (0, 1, 2))),
+    "default": Effort(1, 1 / 48, ((2, 0, 1), (0, 1, 2), (1, 0, 2))),
+    "best": Effort(3, 1 / 8, ((2, 0, 1), (2, 1, 0), (0, 1, 2), (1, 0, 2), (0, 2, 1), (1, 2, 0))),
+}
+
+
+def survey_rows(points: np.ndarray, count: int) -> tuple[int, int]:
+    """The spacing and the period for `count` rows, of which `points` are 3 x N consecutive ones."""
+    steps = np.abs(np.diff(points)).sum(axis=0)
+    if not steps.any():
+        return 0, 0
+    by_area = np.ptp(points, axis=1).max() / math.sqrt(count) * 4
+    spacing = min(max(math.frexp(min(np.median(steps[steps > 0]), by_area))[1], 0), 56)
+    links = link_rows(np.pad(points, ((0, 0), (PAD, 0))), spacing)
+    rows = PAD + 1 + np.flatnonzero(steps)
+    rows = rows[len(rows) // 2 :]
+    for link in (NEAR, FAR):
+        votes = np.bincount(rows - links[rows, link])
+        period = int(votes.argmax())
+        if period > 2 and period != 17 and votes[period] > 0.4 * len(rows):
+            return spacing, period
+    return spacing, 0
+
+
+class Planner:
+    """Plans steps in coding order. `codes` holds every row of each column that is not constant."""
+
+    def __init__(
+        self, layout: Layout, columns: dict[int, Column], codes: dict[int, np.ndarray], count: int,
+        effort: Effort,
+    ) -> None:  # fmt: skip
+        runs = max(round(count * effort.sample_share / _RUN), 1)
+        starts = [max((2 * i + 1) * count // (2 * runs) - _RUN // 2, 0) for i in range(runs)]
+        self._sample = {
+            number: padded(np.concatenate([values[start : start + _RUN] for start in starts]))
+            for number, values in codes.items()
+        }
+        self._segment = Segment(layout, columns, runs * min(_RUN, count))
+        self._columns, self._effort = columns, effort
+
+    def give(self, numbers: Iterable[int]) -> None:
+        """Notes columns that the decoder has without any step."""
+        self._segment.add({number: self._sample[number] for number in numbers})
+
+    def plan_axes(self, axes: list[int], gaps: int, time: int) -> list[Step]:
+        """The steps for three coordinates that all vary."""
+        orders = [tuple(axes[axis] for axis in order) for order in self._effort.axis_orders]
+        if self._effort.blocks:
+            layout = self._segment.layout
+            keys = (layout.return_number, layout.returns, time)
+            options = [
+                Step(order, gaps, keys, (time, 0, 0), self._effort.blocks) for order in orders
+            ]
+            step = min(options, key=self._cost)
+            self._segment.code(step, self._coder(step), self._codes(step))
+            return [step]
+        plans = [self._plan_axes_apart(order, gaps, time) for order in orders]
+        self.give(axes)
+        return min(plans, key=lambda plan: plan[0])[1]
+
+    def _plan_axes_apart(
+        self, order: tuple[int, ...], gaps: int, time: int
+    ) -> tuple[float, list[Step]]:
+        total, steps = 0.0, []
+        for place, number in enumerate(order):
+            parents = (time, *order[:place], NO_COLUMN, NO_COLUMN)[:3]
+            step = Step((number,), gaps, parents=parents, style=counted.NUMBER_STYLES[1])
+            predictors = (
+                counted.FROM_LAST,
+                counted.FROM_AKIN,
+                counted.FROM_GUIDE,
+                counted.FROM_FIT,
+            )
+            step, cost = self._cheapest(replace(step, predictor=p) for p in predictors)
+            self._segment.code(step, self._coder(step), self._codes(step))
+            total += cost
+            steps.append(step)
+        return total, steps
+
+    def plan_column(self, number: int, gaps: int = NO_COLUMN, key: int = NO_COLUMN) -> Step:
+        """The step for one column. `key` is a column that is known to bear on it."""
+        column, thorough = self._columns[number], self._effort.blocks > 0
+        known = [other for other in self._segment.codes if other != gaps][-_RECENT_COLUMNS:]
+        parents, length = self._parents(number, known)
+        step = Step((number,), gaps, (key or parents[0], NO_COLUMN, NO_COLUMN), parents)
+        step, cost = self._cheapest(self._counted_options(step))
+        if not key:
+            labels = [k for k in known if self._columns[k].high - self._columns[k].low < 2**12]
+            probe = replace(step, style=step.style % 2 + 2 * (step.style % 2))
+            costs = {k: self._cost(replace(probe, keys=(k, 0, 0))) for k in (NO_COLUMN, *labels)}
+            keys = [k for k in sorted(costs, key=costs.__getitem__) if costs[k] < costs[NO_COLUMN]]
+            if step.predictor == counted.FROM_RECALL:
+                keys = [step.keys[0], *(k for k in keys if k != step.keys[0])]
+            step = replace(step, keys=(*keys, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3])
+        if thorough:
+            step = replace(step, style=step.style + 2)
+            wide = column.high - column.low > _FEW_LABELS and not column.differenced and not key
+            if wide and column.has_places and cost > 0.3:
+                measured = Step((number,), gaps, step.keys, parents, self._effort.blocks, length)
+                # The network learns more from the rows beyond the sample than the counts do.
+                if self._cost(measured) < 1.05 * self._cost(step):
+                    step = measured
+        self._segment.code(step, self._coder(step), self._codes(step))
+        return step
+
+    def _counted_options(self, step: Step) -> list[Step]:
+        column = self._columns[step.columns[0]]
+        labels = replace(step, style=counted.LABEL_STYLES[1], symbol_bits=column.high.bit_length())
+        may_be_labels = column.low >= 0 and labels.symbol_bits <= counted.MAX_SYMBOL_BITS
+        if may_be_labels and column.high <= _FEW_LABELS:
+            return [labels]
+        numbers = replace(step, style=counted.NUMBER_STYLES[1])
+        options = [replace(numbers, predictor=p) for p in range(counted.PREDICTORS)]
+        if may_be_labels:
+            options += [
+                replace(labels, predictor=p)
+                for p in (counted.FROM_LAST, counted.FROM_RECALL, counted.FROM_SEQUEL)
+            ]
+        return options
+
+    def _parents(self, number: int, known: list[int]) -> tuple[tuple[int, ...], int]:
+        """The known columns whose changes explain most of this one's, and the vector's length."""
+        places = np.array(
+            [self._columns[k].places(self._sample[k][PAD:]) for k in (*known, number)]
+        )
+        if len(known) >= 2:
+            lengths = np.sqrt((places[-3:] ** 2).sum(axis=0))
+            length = np.median(lengths)
+            if length > 64 and np.median(np.abs(lengths - length)) < 1 + length * 1e-6:
+                return (known[-1], known[-2], NO_COLUMN), min(round(length), 2**53)
+        changes = np.diff(places)
+        limits = 4 * np.abs(changes).mean(axis=1, keepdims=True) if changes.size else 0
+        changes = np.clip(changes, -limits, limits)
+        moments = np.einsum("in,jn->ij", changes, changes)
+        parents = []
+        for _ in range(min(3, len(known))):
+            gains = moments[-1, :-1] ** 2 / (moments.diagonal()[:-1] + 1)
+            best = int(gains.argmax())
+            if not gains[best] > 0.001 * moments[-1, -1] or known[best] in parents:
+                break
+            parents.append(known[best])
+            moments = moments - np.outer(moments[best], moments[best]) / moments[best, best]
+        return (*parents, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3], 0
+
+    def _cheapest(self, options: Iterable[Step]) -> tuple[Step, float]:
+        return min(((step, self._cost(step)) for step in options), key=lambda pair: pair[1])
+
+    def _cost(self, step: Step) -> float:
+        """Bits a row on the sample."""
+        coder = self._coder(step)
+        self._segment.rehearse(step, coder, self._codes(step))
+        return 8 * len(range_coder.finish(coder)) / self._segment.count
+
+    def _codes(self, step: Step) -> np.ndarray:
+        return np.array([self._sample[number] for number in step.columns])
+
+    def _coder(self, step: Step) -> range_coder.Coder:
+        return counted.roomy_encoder(self._segment.count * len(step.columns))
