@@ -61,7 +61,7 @@ class Extra:
 def dimensions(point_format: int) -> dict[str, tuple[str, np.dtype, int]]:
     """Each standard dimension's field in the record, its type, and its bit mask or 0."""
     record = dims.ALL_POINT_FORMATS_DTYPE[point_format]
-    found = {}
+    found: dict[str, tuple[str, np.dtype, int]] = {}
     for name in record.names:
         parts = dims.COMPOSED_FIELDS[point_format].get(name, [(name, 0)])
         found |= {part: (name, record[name], mask) for part, mask in parts}

@@ -20,7 +20,8 @@ _SIZES = struct.Struct("<2I")  # Of the compressed data, then of the plain data.
 _LZF_BEST_RATIO = 88  # Three bytes repeat at most 264.
 _MAX_COMPRESSED_BYTES = 1_900_000_000  # With its overhead, it must fit a signed 32-bit size.
 _USUAL = ("intensity", *names.COLOURS, "normal_x", "normal_y", "normal_z")
-_IDENTITY_VIEWPOINT = ["0", "0", "0", "1", "0", "0", "0"]
+_IDENTITY_VIEWPOINT = b"0 0 0 1 0 0 0"
+_VIEWPOINT = re.compile(rb"[-+.0-9eE ]*")
 portable = columns.without_padding
 
 
@@ -74,6 +75,12 @@ class _Header:
                 fields.append((label, np.dtype(f"<{code}{size}"), count if count > 1 else None))
         return columns.record_type(fields)
 
+    def moved_viewpoint(self) -> bytes:
+        """The viewpoint's numbers, or nothing if they are the usual ones."""
+        words = [word.removesuffix(".0") for word in self.entries.get("VIEWPOINT", [])]
+        text = " ".join(words).encode("latin-1")
+        return text if text != _IDENTITY_VIEWPOINT and _VIEWPOINT.fullmatch(text) else b""
+
     def rewritten(self, changes: dict[str, list[str]]) -> bytes:
         """The header with these entries replaced, or added before DATA."""
         new = {key: " ".join([key, *words]) + self.newline for key, words in changes.items()}
@@ -107,7 +114,7 @@ def write(
     file: BinaryIO, template: PointCloud, chunks: Iterable[PointCloud], writing: Writing
 ) -> None:
     foreign = not template.source.metadata
-    metadata = template.source.metadata or _new_metadata(template.source.crs)
+    metadata = _in_full(template.source.metadata, template.source.crs)
     header = _Header(metadata)
     known, is_text = columns.names_of(header.record), header.encoding == _TEXT
 
@@ -146,17 +153,21 @@ def count_points(file: BinaryIO, reading: Reading) -> int:
     return _Header(file.read(columns.MAX_HEADER_BYTES)).count
 
 
+def without_points(metadata: bytes) -> bytes:
+    return _Header(_in_full(metadata)).moved_viewpoint()
+
+
 def without_order(metadata: bytes) -> bytes:
+    metadata = _in_full(metadata)
     header = _Header(metadata)
     return header.rewritten(_shape(header.count)) + metadata[header.size :]
 
 
 def left_behind(metadata: bytes) -> list[str]:
-    header, found = _Header(metadata), []
+    header, found = _Header(_in_full(metadata)), []
     if header.height > 1:
         found.append("only PCD keeps the width and height of an organised cloud")
-    viewpoint = header.entries.get("VIEWPOINT", _IDENTITY_VIEWPOINT)
-    if [word.removesuffix(".0") for word in viewpoint] != _IDENTITY_VIEWPOINT:
+    if header.moved_viewpoint():
         found.append("only PCD keeps the viewpoint")
     return found
 
@@ -165,11 +176,15 @@ def _shape(count: int) -> dict[str, list[str]]:
     return {"WIDTH": [str(count)], "HEIGHT": ["1"], "POINTS": [str(count)]}
 
 
-def _new_metadata(system: str) -> bytes:
+def _in_full(metadata: bytes, system: str = "") -> bytes:
+    """The metadata itself, or a new header if it is at most a viewpoint."""
+    if not _VIEWPOINT.fullmatch(metadata):
+        return metadata
+    viewpoint = (metadata or _IDENTITY_VIEWPOINT).decode()
     lines = ["# .PCD v0.7 - Point Cloud Data file format"]
     lines += [f"# {comment}" for comment in crs.to_comments(system)]
     lines += ["VERSION 0.7", "FIELDS x y z", "SIZE 4 4 4", "TYPE F F F", "COUNT 1 1 1", "WIDTH 0"]
-    lines += ["HEIGHT 1", " ".join(["VIEWPOINT", *_IDENTITY_VIEWPOINT]), "POINTS 0"]
+    lines += ["HEIGHT 1", f"VIEWPOINT {viewpoint}", "POINTS 0"]
     return "\n".join([*lines, "DATA binary", ""]).encode()
 
 

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from types import ModuleType
 from typing import BinaryIO
 
@@ -100,7 +101,7 @@ def _size(data: bytes | np.ndarray, elements: list[Element], header: Header) -> 
         if not element.count or not element.properties:
             continue
         if header.is_text:
-            with text_rows.as_text(io.BytesIO(data), size) as text:
+            with text_rows.as_text(io.BytesIO(view.data), size) as text:
                 size += len(text_rows.skip_lines(text, element.count, what))
         elif element.has_lists:
             size += _lists().measure(view[size:], element)[0]
@@ -187,7 +188,7 @@ def _fields(chunk: PointCloud, vertex: Element, foreign: bool) -> Columns:
     labels = list(declared)
     lists = {
         label
-        for count, label in zip(labels, labels[1:], strict=False)
+        for count, label in pairwise(labels)
         if declared[label].length_type is not None and {count, label} <= given.keys()
         if given[count].ndim == 1 and given[label].ndim == 2 and given[label].shape[1]
     }
@@ -198,14 +199,14 @@ def _layout(fields: Columns, header: Header, exact: bool) -> tuple[list[Property
     """The properties to declare, and the record that holds their values."""
     declared = _declared(header.vertex)
     properties: list[Property] = []
-    record = []
+    record: list[tuple[str, np.dtype, int | None]] = []
     for label, values in fields.items():
         own = precision.storable(values.dtype)
-        own = (own if own in TYPE_NAMES else np.dtype("f8")).newbyteorder(header.byte_order)
+        own = header.type_named(TYPE_NAMES.get(own, "double"))
         was = declared.get(label, Property(label, own))
         kept = columns.keeps_type(label, values.dtype, was.dtype, exact, header.is_text)
         dtype = was.dtype if kept else own
-        if values.ndim == 2:
+        if was.length_type is not None and values.ndim == 2:
             properties[-1] = Property(was.name, dtype, was.length_type)
             record[-1] = (record[-1][0], was.length_type, None)
         else:

@@ -80,9 +80,8 @@ class Header:
     def is_text(self) -> bool:
         return self.encoding == "ascii"
 
-    @property
-    def byte_order(self) -> str:
-        return _BYTE_ORDERS[self.encoding]
+    def type_named(self, name: str) -> np.dtype:
+        return np.dtype(_BYTE_ORDERS[self.encoding] + _CODES[name])
 
     def rewritten(self, count: int, properties: list[Property], *, alone: bool) -> bytes:
         """The header with other vertices; if `alone`, without the other elements."""
@@ -110,17 +109,14 @@ class Header:
             case ["element", name, count] if self.encoding and _COUNT.fullmatch(count):
                 self.elements.append(Element(name, int(count), lines=[index]))
             case ["property", kind, name] if self.elements and kind in _CODES:
-                self._add(index, Property(name, self._type(kind)))
+                self._add(index, Property(name, self.type_named(kind)))
             case ["property", "list", length, kind, name] if self.elements and kind in _CODES:
                 if _CODES.get(length, "f")[0] == "f":
                     return False
-                self._add(index, Property(name, self._type(kind), self._type(length)))
+                self._add(index, Property(name, self.type_named(kind), self.type_named(length)))
             case _:
                 return False
         return True
-
-    def _type(self, name: str) -> np.dtype:
-        return np.dtype(self.byte_order + _CODES[name])
 
     def _add(self, index: int, entry: Property) -> None:
         self.elements[-1].properties.append(entry)

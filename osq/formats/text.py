@@ -38,6 +38,8 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[PointCloud]:
         count += len(cells[0])
         for survey, column in zip(surveys, cells, strict=True):
             survey.add(column)
+    if count and (blank := [s.name for s in surveys if s.is_axis and not s.longest]):
+        raise InputError(f"the column of {blank[0]} is empty: name the columns with --fields")
     if reading.format == "pts":
         stated = sum(int(found[1]) for _, line in asides if (found := COUNT_LINE.match(line)))
         if stated > count:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from osq.errors import InputError
 from osq.formats import columns, names
@@ -85,11 +86,16 @@ def examine(lines: list[str], format: str, fields: Sequence[str]) -> Head:
 
 
 def _score(dialect: Dialect, lines: list[str]) -> tuple[int, int]:
-    """Numbers in rows that could be points; then cells, since tabs keep empty ones apart."""
+    """Numbers in rows that could be points; then how surely the separator is meant as one."""
     rows = [(dialect.numbers_in(row), row) for row in map(dialect.cells, lines)]
-    points = [(count, len(row)) for count, row in rows if count >= 3]
-    tabs = dialect.separator == "\t" and len({size for _, size in points}) == 1
-    return sum(count for count, _ in points), tabs
+    points = [row for count, row in rows if count >= 3]
+    numbers = sum(count for count, _ in rows if count >= 3)
+    if dialect.separator != "\t":
+        return numbers, 1 if dialect.separator == BLANKS else 3
+    # Tabs may only line columns up. If they separate cells, two in a row enclose an empty one.
+    widths = {len(row) for row in points}
+    named = any(len(row) in widths and _axes(row) for _, row in rows)
+    return numbers, 2 if len(widths) == 1 and (named or any(all(r[:3]) for r in points)) else 0
 
 
 def _without_points(lines: list[str], format: str, fields: Sequence[str]) -> Head:
@@ -133,16 +139,19 @@ def _unnamed(before: list[str], body: list[list[str]], dialect: Dialect, format:
             raise InputError(f"the header {line.strip()[:60]!r} is not understood: {_NAME_THEM}")
     while width > 3 and not any(row[width - 1] for row in body):
         width -= 1
-    firsts = [row[0] for row in body]
-    counts_up = all(re.fullmatch("[0-9]{1,18}", first) for first in firsts) and all(
-        int(a) < int(b) for a, b in zip(firsts, firsts[1:], strict=False)
-    )
-    if width > 3 and len(body) > 1 and counts_up:
-        if all(any(dialect.decimal in row[column] for row in body) for column in (1, 2, 3)):
-            raise InputError(f"the first column looks like point numbers: {_NAME_THEM}")
+    if width > 3 and _starts_with_point_numbers(body, dialect):
+        raise InputError(f"the first column looks like point numbers: {_NAME_THEM}")
     others = {6: names.COLOURS, 7: ("intensity", *names.COLOURS)}
     usual = [*columns.AXES, *others[width]] if format == "pts" and width in others else []
     return [*names.of_columns(width, usual), *[""] * (len(body[0]) - width)]
+
+
+def _starts_with_point_numbers(body: list[list[str]], dialect: Dialect) -> bool:
+    """Whether rising whole numbers stand before three decimal columns, as in a surveyor's list."""
+    if len(body) < 2 or not all(re.fullmatch("[0-9]{1,18}", row[0]) for row in body):
+        return False
+    rising = all(int(earlier[0]) < int(later[0]) for earlier, later in pairwise(body))
+    return rising and all(any(dialect.decimal in row[i] for row in body) for i in (1, 2, 3))
 
 
 def _axes(labels: list[str]) -> tuple[int, ...]:

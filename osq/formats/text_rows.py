@@ -57,6 +57,9 @@ def holding(blocks: Iterable[np.ndarray], declared: np.dtype) -> np.dtype:
                 if dtype.kind != "f":
                     raise InputError(f"field {name!r} has a value that is no {dtype.name}")
                 wide.add(name)
+    axes = columns.axes_among(columns.names_of(declared))
+    if wide.intersection(axes):  # They share a type, and none should gain float32's noise.
+        wide.update(axis for axis in axes if declared[axis].kind == "f")
     return _widened(declared, wide)
 
 

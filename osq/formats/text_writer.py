@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from osq.cloud import PointCloud
-from osq.formats import columns, names, text_cells, text_rows
+from osq.formats import columns, names, precision, text_cells, text_rows
 from osq.formats.columns import AXES, Columns
 from osq.formats.options import Writing
 from osq.formats.text_cells import EMPTY, SHORTEST, WORDS
@@ -33,6 +33,9 @@ def write(
 
     def fields_of(chunk: PointCloud) -> Columns:
         given = columns.from_cloud(chunk)
+        if not precision.fits(chunk.positions, np.dtype(np.float64)):
+            writing.lose("coordinates with more digits than a double")
+            given |= {axis: given[axis].astype(np.float64) for axis in AXES}
         if columns.is_scaled(chunk):
             for axis, offset in zip(AXES, chunk.offset, strict=True):
                 given[axis] = _without_float_noise(given[axis], offset)
@@ -123,7 +126,8 @@ def _new_layout(fields: Columns, original: Layout | None, writing: Writing) -> L
 
 
 def _cells(fields: Columns, layout: Layout, converting: Writing | None) -> list[np.ndarray]:
-    found = []
+    found: list[np.ndarray] = []
+    cells: np.ndarray
     for name, style, blank_nans in layout.columns:
         values = fields.get(name)
         if values is None:

@@ -1,0 +1,82 @@
+"""Fuzzes the format writers: any cloud comes back with equal values, or is refused as a loss.
+
+python tests/fuzz/formats_round_trip.py CORPUS -max_total_time=1200 -rss_limit_mb=1500
+"""
+
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import atheris
+import numpy as np
+
+with atheris.instrument_imports(include=["osq"], exclude=["osq.formats.ply_lists", "osq.jit"]):
+    from osq import formats
+    from osq.cloud import PointCloud, Source
+    from osq.errors import LossError
+    from osq.formats import las, npy, pcd, ply, text  # noqa: F401
+
+FORMATS = ["las", "laz", "ply", "pcd", "npy", "csv", "xyz", "txt"]
+TYPES = ["f8", "f4", "i4", "u1", "i1", "u2", "i2", "u4", "i8", "u8"]
+NAMES = ["intensity", "classification", "time", "x", "X", "Z", "bit_fields", "label", "a b", "=1"]
+
+
+def array(source: atheris.FuzzedDataProvider, shape: tuple[int, ...]) -> np.ndarray:
+    """Any bit patterns, or small decimals."""
+    dtype, size = np.dtype(source.PickValueInList(TYPES)), int(np.prod(shape))
+    if source.ConsumeBool():
+        small = np.frombuffer(source.ConsumeBytes(size).ljust(size, b"\0"), np.uint8)
+        return (small / 10 ** source.ConsumeIntInRange(0, 4)).astype(dtype).reshape(shape)
+    data = source.ConsumeBytes(size * dtype.itemsize).ljust(size * dtype.itemsize, b"\0")
+    return np.frombuffer(data, dtype).reshape(shape)
+
+
+def is_among(column: np.ndarray, others: list[np.ndarray]) -> bool:
+    with np.errstate(all="ignore"):
+        return any(
+            np.array_equal(other.astype(column.dtype), column, equal_nan=True) for other in others
+        )
+
+
+def columns_of(cloud: PointCloud) -> list[np.ndarray]:
+    return [c for v in cloud.attributes.values() for c in (v.T if v.ndim == 2 else [v])]
+
+
+def check(folder: Path, data: bytes) -> None:
+    source = atheris.FuzzedDataProvider(data)
+    count, attributes = source.ConsumeIntInRange(0, 6), {}
+    path = folder / f"cloud.{source.PickValueInList(FORMATS)}"
+    positions = array(source, (count, 3))
+    for _ in range(source.ConsumeIntInRange(0, 4)):
+        known = source.ConsumeBool()
+        name = source.PickValueInList(NAMES) if known else source.ConsumeUnicodeNoSurrogates(6)
+        if not name.startswith(("_", "rgb")):  # Padding and packed colour change form.
+            attributes[name] = array(source, (count, *source.PickValueInList([(), (), (2,)])))
+    system = source.PickValueInList(["", "EPSG:32633", 'PROJCS["a\nend_header\n°"]'])
+    cloud = PointCloud(positions, attributes, source=Source(crs=system))
+    cut = source.ConsumeIntInRange(0, count)
+    try:
+        formats.write_chunks(
+            path, [cloud.take(slice(cut)), cloud.take(slice(cut, None))], count=count
+        )
+    except LossError:
+        return
+    back = formats.read(path)
+    if path.suffix in (".las", ".laz"):
+        slack = 2e-7 if positions.dtype == np.float32 else 2e-15
+        room = slack * np.maximum(np.abs(cloud.xyz), np.abs(back.offset)) + 1e-44
+        assert (np.abs(back.xyz - cloud.xyz) <= room).all()
+    else:
+        assert all(map(is_among, positions.T, ([axis] for axis in back.positions.T)))
+    found = columns_of(back)
+    found += [column >> 8 for column in found if column.dtype == np.uint16]  # Colours in LAS.
+    assert not count or all(is_among(column, found) for column in columns_of(cloud))
+    assert back.source.crs == system or path.suffix not in (".las", ".laz", ".ply", ".pcd")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("error", RuntimeWarning)
+    with tempfile.TemporaryDirectory() as scratch:
+        atheris.Setup(sys.argv, lambda data: check(Path(scratch), data))
+        atheris.Fuzz()
