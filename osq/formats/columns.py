@@ -33,6 +33,11 @@ def unique(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
+def words_of(line: bytes) -> list[str]:
+    """The words of a header's line."""
+    return [word.decode(errors="replace") for word in line.split()]
+
+
 def record_type(fields: Iterable[tuple[str, np.dtype, int | None]]) -> np.dtype:
     """Packs (name, type, length of an array or None) into a record, under unique names."""
     fields = list(fields)

@@ -34,10 +34,12 @@ class _Header:
         if not closing:
             raise InputError("not a PCD file: it has no DATA line in its first megabyte")
         self.size, self.newline = closing.end(), closing[1].decode() or "\n"
-        self.lines = [line.decode("latin-1") for line in data[: self.size].splitlines(True)]
-        rows = [line.split() for line in self.lines]
+        self.lines = data[: self.size].splitlines(keepends=True)
+        rows = map(columns.words_of, self.lines)
         self.entries = {row[0]: row[1:] for row in rows if row}
-        self.comments = [line[1:].strip() for line in self.lines if line.startswith("#")]
+        self.comments = [
+            line[1:].strip().decode(errors="replace") for line in self.lines if line[:1] == b"#"
+        ]
         self.encoding = self.entries["DATA"][0].lower()
         if self.encoding not in (_TEXT, _BINARY, _COMPRESSED):
             raise InputError(f"unknown PCD encoding {self.encoding[:40]!r}")
@@ -78,14 +80,19 @@ class _Header:
     def moved_viewpoint(self) -> bytes:
         """The viewpoint's numbers, or nothing if they are the usual ones."""
         words = [word.removesuffix(".0") for word in self.entries.get("VIEWPOINT", [])]
-        text = " ".join(words).encode("latin-1")
+        text = " ".join(words).encode()
         return text if text != _IDENTITY_VIEWPOINT and _VIEWPOINT.fullmatch(text) else b""
 
     def rewritten(self, changes: dict[str, list[str]]) -> bytes:
         """The header with these entries replaced, or added before DATA."""
-        new = {key: " ".join([key, *words]) + self.newline for key, words in changes.items()}
-        lines = [new.pop((line.split() or [""])[0], line) for line in self.lines]
-        return "".join([*lines[:-1], *new.values(), lines[-1]]).encode("latin-1")
+        new = {
+            key.encode(): " ".join([key, *words]) + self.newline for key, words in changes.items()
+        }
+        lines = []
+        for line in self.lines[:-1]:
+            replacement = new.pop((line.split() or [b""])[0], None)
+            lines.append(replacement.encode() if replacement else line)
+        return b"".join([*lines, "".join(new.values()).encode(), self.lines[-1]])
 
 
 def read(file: BinaryIO, reading: Reading) -> Iterator[PointCloud]:

@@ -24,7 +24,7 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[PointCloud]:
     before, chunks, after = (_read_text if header.is_text else _read_binary)(file, header, reading)
     _size(after, header.after, header)
     recipe, after = ply_faces.fold(after, _faces(header))
-    metadata = recipe + "".join(header.lines).encode("latin-1") + before + after
+    metadata = recipe + b"".join(header.lines) + before + after
     source = Source(reading.format, metadata, crs.from_comments(header.comments))
     for records in chunks:
         yield columns.to_cloud(columns.split(records), source)

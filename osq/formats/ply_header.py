@@ -60,13 +60,14 @@ class Header:
         if not closing:
             raise InputError("the PLY header has no end_header line in its first megabyte")
         self.size = closing.end()
-        self.lines = [line.decode("latin-1") for line in data[: self.size].splitlines(True)]
+        self.lines = data[: self.size].splitlines(keepends=True)
         self.encoding = ""
         self.comments: list[str] = []
         self.elements: list[Element] = []
         for index, line in enumerate(self.lines[1:-1], 1):
             if not self._take(index, line):
-                raise InputError(f"PLY header line {index + 1} is invalid: {line.strip()[:60]!r}")
+                shown = line.strip().decode(errors="replace")[:60]
+                raise InputError(f"PLY header line {index + 1} is invalid: {shown!r}")
         if not self.encoding:
             raise InputError("the PLY header has no format line")
         names = [element.name for element in self.elements]
@@ -88,20 +89,20 @@ class Header:
         lines = list(self.lines)
         for element in self.before + self.after if alone else ():
             for index in element.lines:
-                lines[index] = ""
+                lines[index] = b""
         first, *rest = self.vertex.lines
         if count != self.vertex.count:
-            lines[first] = f"element vertex {count}{self.newline}"
+            lines[first] = f"element vertex {count}{self.newline}".encode()
         if properties != self.vertex.properties:
             for index in rest:
-                lines[index] = ""
-            lines[first] += "".join(entry.line() + self.newline for entry in properties)
-        return "".join(lines).encode("latin-1")
+                lines[index] = b""
+            lines[first] += "".join(entry.line() + self.newline for entry in properties).encode()
+        return b"".join(lines)
 
-    def _take(self, index: int, line: str) -> bool:
-        match line.split():
+    def _take(self, index: int, line: bytes) -> bool:
+        match columns.words_of(line):
             case ["comment", *_]:
-                self.comments.append(line.strip().removeprefix("comment").strip())
+                self.comments.append(line.split(b"comment", 1)[1].strip().decode(errors="replace"))
             case [] | ["obj_info", *_]:
                 pass
             case ["format", encoding, _] if encoding in _BYTE_ORDERS and not self.encoding:

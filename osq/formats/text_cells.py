@@ -127,7 +127,7 @@ def spell(values: np.ndarray, style: int, mark: str, blank_nans: bool) -> np.nda
     return cells if mark == "." else np.strings.replace(cells, ".", mark)
 
 
-def words_of(values: np.ndarray) -> np.ndarray:
+def word_cells(values: np.ndarray) -> np.ndarray:
     """Rows of bytes as cells."""
     words = np.ascontiguousarray(values).view(f"S{values.shape[1]}")[:, 0]
     # Latin-1 carries any bytes through NumPy's strings, and the writer encodes them the same way.

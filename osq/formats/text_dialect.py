@@ -12,7 +12,11 @@ from osq.formats import columns, names
 
 BLANKS = " "  # The separator that stands for any run of spaces and tabs.
 SEPARATORS = (BLANKS, "\t", ";", ",", "|")
-COMMENT = r"[ \t]*(?:#|//)"
+# Neither a spreadsheet's #N/A or #REF! nor a label such as #12 starts a comment.
+COMMENT = r"[ \t]*(?:#(?![0-9]|N/A|[A-Z/0]+[!?])|//)"
+_SPACED_THOUSANDS = re.compile(
+    r"[0-9][\u00a0\u202f][0-9]{3}|^(?=.*\t)(?:.*\t)?-?[0-9]{1,3}(?: [0-9]{3})+[.,][0-9]+\s*(?:\t|$)"
+)
 _AXIS_WORDS = (
     {"x", "easting", "east", "e", "longitude", "lon", "long", "lng", "rechtswert"},
     {"y", "northing", "north", "n", "latitude", "lat", "hochwert"},
@@ -64,16 +68,20 @@ def examine(lines: list[str], format: str, fields: Sequence[str]) -> Head:
     dialects = [Dialect(separator, mark) for mark in ".," for separator in SEPARATORS]
     dialect = max(dialects, key=lambda candidate: _score(candidate, plain))
     rows = [dialect.cells(line) for line in plain]
-    counts = [dialect.numbers_in(row) for row in rows]
-    widths = Counter(len(row) for row, count in zip(rows, counts, strict=True) if count >= 3)
+    # A header may have numbers among its names.
+    counts = [0 if _axes(row) else dialect.numbers_in(row) for row in rows]
+    pairs = list(zip(rows, counts, strict=True))
+    widths = Counter(len(row) for row, count in pairs if count >= 3)
     if not widths:
         return _without_points(lines, format, fields)
     width = widths.most_common(1)[0][0]
     start = next(
         index
-        for index, (row, count) in enumerate(zip(rows, counts, strict=True))
-        if count == len(row) >= 3 or (len(row) == width and count >= 2 and not _axes(row))
+        for index, (row, count) in enumerate(pairs)
+        if count == len(row) >= 3 or (len(row) == width and count >= 2)
     )
+    if dialect.separator == BLANKS and any(map(_SPACED_THOUSANDS.search, plain[start:])):
+        raise InputError("the numbers have spaces between thousands: save them without")
     header, labels = _header(lines[:start], dialect, width)
     if fields:
         labels = list(names.of_columns(width, fields))
@@ -106,7 +114,7 @@ def _without_points(lines: list[str], format: str, fields: Sequence[str]) -> Hea
         if len(filled) == 1 and (axes := _axes(labels)) and _axes(_labels(filled[0], dialect)):
             return Head(dialect, len(lines), lines.index(filled[0]), _tidy(labels, axes), axes)
     if filled and (format, "".join(filled).strip()) != ("pts", "0"):
-        raise InputError("no row of the file's first lines has three plain numbers")
+        raise InputError("no row of the file's first lines has three plain numbers, such as 1234.5")
     return Head(
         Dialect("," if format == "csv" else BLANKS, "."), len(lines), -1, columns.AXES, (0, 1, 2)
     )

@@ -135,7 +135,7 @@ def _cells(fields: Columns, layout: Layout, converting: Writing | None) -> list[
         elif values.ndim == 1:
             cells = text_cells.spell(values, style, layout.mark, blank_nans)
         else:
-            cells = text_cells.words_of(values)
+            cells = text_cells.word_cells(values)
             formulas = np.isin(values[:, 0], list(_FORMULA_STARTS.encode()))
             if converting and converting.format == "csv" and formulas.any():
                 converting.lose(f"text in {name!r} that a spreadsheet would run as a formula")

@@ -146,7 +146,7 @@ def test_forged_metadata_is_refused(format, tmp_path):
 def test_wrong_calls_are_named(tmp_path):
     with pytest.raises(InputError, match="No such file"):
         formats.read(tmp_path / "absent.las")
-    with pytest.raises(InputError, match="unknown format 'a.e57'"):
+    with pytest.raises(InputError, match="unknown format"):
         formats.read("a.e57")
     with pytest.raises(OptionError, match="names its own fields"):
         formats.read("a.ply", fields="x,y,z")

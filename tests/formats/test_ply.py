@@ -112,9 +112,10 @@ def test_a_vertex_may_have_a_list(encoding, tmp_path, copied):
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_any_line_end_mixed_types_and_repeated_names(newline, saved, copied):
     lines = ["ply", "format binary_big_endian 1.0", " element  vertex\t1", "comment é"]
-    lines += ["property uint8 X", "property int16 Y", "property char Z", *["property bool a"] * 2]
+    lines += ["property uint8 X", "property int16 Y", "property char Z", *["property bool à"] * 2]
     path = saved("in.ply", newline.join([*lines, "end_header", ""]).encode() + b"\n\xff\xfe\3\1\0")
     assert formats.read(path).positions.tolist() == [[10, -2, 3]]
+    assert list(formats.read(path).attributes) == ["à", "à_2"]
     assert copied(path).read_bytes() == path.read_bytes()
 
 

@@ -110,6 +110,9 @@ def test_an_empty_cloud(format, tmp_path):
         ("in.txt", "P1 10.5 20.5 3.5\nP2 11.5 21.5 3.5\n", "--fields"),
         ("in.txt", PLAIN.encode("utf-16"), "UTF-16"),
         ("in.txt", "a letter, with no points\n", "three plain numbers"),
+        ("in.txt", "X,Y,Z 1,2.5,3.5,4.5\n8\n", "three plain numbers"),
+        ("in.csv", PLAIN + "#N/A,2,3,4\n", "'#N/A' is not a plain number"),
+        ("in.txt", "289 814.15\t4 320 978.61\t170.76\n", "between thousands"),
         ("in.pts", "3\n1 2 3\n", "declares 3 points and holds 1"),
     ],
 )
