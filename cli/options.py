@@ -1,11 +1,14 @@
 """The flags that several commands share."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import click
+from osq_cli import terminal
 
 from osq.parallel import cores
-from osq_cli import terminal
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 
 class Numbers(click.ParamType):
@@ -59,3 +62,15 @@ model_file = click.option(
     metavar="PATH",
     help="The model of a file that was encoded with --no-embed-model.",
 )
+inputs = click.argument("inputs", nargs=-1, required=True, type=click.Path())
+
+
+def file_format(help: str) -> Callable[[Command], Command]:
+    from osq.formats import FORMATS
+
+    return click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help=help)
+
+
+def running(command: Command) -> Command:
+    """The flags of a command that turns files into files."""
+    return force(quiet(jobs(device(scheduler(command)))))

@@ -1,4 +1,4 @@
-"""Messages and progress, all on standard error."""
+"""Results on standard output; messages and progress on standard error."""
 
 import shutil
 import sys
@@ -18,14 +18,30 @@ def silence(quiet: bool) -> None:
     _quiet = quiet
 
 
+def is_silenced() -> bool:
+    return _quiet
+
+
 def printable(text: str) -> str:
     """Names come from files, and must not steer the terminal."""
     return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
 
 
+def steps(sizes: list[float]) -> str:
+    """One number for cubic cells, else three."""
+    texts = [f"{size:.6g}" for size in sizes]
+    return " x ".join(texts if len(set(texts)) > 1 else texts[:1])
+
+
 def warn(text: str) -> None:
     """Prints a line, even under -q."""
     click.echo(_ERASE_LINE * sys.stderr.isatty() + printable(text), err=True)
+
+
+def answer(text: str) -> None:
+    """Prints a command's result, on standard output."""
+    click.echo(_ERASE_LINE * sys.stderr.isatty(), err=True, nl=False)
+    click.echo(printable(text))
 
 
 def say(text: str) -> None:

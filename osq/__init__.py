@@ -1,1 +1,38 @@
 """Learned, progressive, bit-exact compression of LiDAR point clouds."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from osq.errors import OsqError
+
+if TYPE_CHECKING:
+    from osq.api import File, Writer, decode, encode, open, read, read_chunks, write
+    from osq.cloud import PointCloud
+
+__all__ = [
+    "File",
+    "OsqError",
+    "PointCloud",
+    "Writer",
+    "decode",
+    "encode",
+    "open",
+    "read",
+    "read_chunks",
+    "write",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, so that `osq --help` does not wait for NumPy."""
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("osq")
+    if name not in __all__:
+        raise AttributeError(f"module 'osq' has no attribute {name!r}")
+    return getattr(
+        importlib.import_module("osq.cloud" if name == "PointCloud" else "osq.api"), name
+    )
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,5 +1,8 @@
 """Errors and amounts in words."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from osq.errors import OsqError
 
 
@@ -19,3 +22,17 @@ def explain(error: BaseException) -> str:
 def plural(number: int, thing: str) -> str:
     """Such as ``1 point`` or ``12,000 points``."""
     return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+@contextmanager
+def blaming(label: str) -> Iterator[None]:
+    """Puts a file's name before the errors that do not have it."""
+    try:
+        yield
+    except OsqError as error:
+        error.args = (blamed(label, str(error)),)
+        raise
+
+
+def blamed(label: str, cause: str) -> str:
+    return cause if cause.startswith((f"{label}:", f"{label} ")) else f"{label}: {cause}"

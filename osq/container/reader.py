@@ -10,6 +10,7 @@ from osq.container.wire import Cursor
 from osq.errors import DamagedFileError, InputError, LimitError, UnsupportedError
 
 _FIRST_READ = 512  # Enough for most headers, which then cost one request.
+_CHECKED_AT_ONCE = 16 << 20
 _LENGTH_BYTES = 5  # Of the longest varint that a stream's length needs.
 
 
@@ -62,6 +63,14 @@ class Reader:
             raise self._cut_short()
         if self.size > self.full_size:
             raise DamagedFileError(f"{self.size - self.full_size:,} bytes follow the file's end")
+
+    def check_streams(self) -> None:
+        """Checks the size and every checksum, without decoding anything."""
+        self.check_size()
+        for section in self.sections:
+            batch = max(1, section.streams * _CHECKED_AT_ONCE // section.size)
+            for start in range(0, section.streams, batch):
+                self.streams(section, start, min(start + batch, section.streams))
 
     def lengths(self, section: Section) -> list[int]:
         """The length of each stream."""

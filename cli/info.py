@@ -1,0 +1,84 @@
+"""osq info"""
+
+import json
+from collections.abc import Sequence
+
+import click
+from osq_cli import terminal
+
+from osq import storage
+from osq.codec.info import Info, describe
+from osq.container import Reader
+from osq.messages import blaming
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path())
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a file.")
+def info(files: tuple[str, ...], as_json: bool) -> None:
+    """Describe .osq files from their headers: what they keep, their levels and their bytes."""
+    for file in files:
+        with blaming(file), storage.open_blob(file) as blob:
+            facts = describe(Reader(blob))
+        if as_json:
+            click.echo(json.dumps(facts, indent=2 if len(files) == 1 else None))
+        else:
+            lines = _cloud(facts) if facts["kind"] == "cloud" else _codes(facts)
+            terminal.answer("\n".join([file, *lines]))
+        if facts["bytes_present"] < facts["bytes"]:
+            present = f"{facts['bytes_present']:,} of {facts['bytes']:,} bytes"
+            terminal.warn(f"{file}: the file is cut short: it has {present}")
+
+
+def _codes(facts: Info) -> list[str]:
+    shown = {key.replace("_", " "): value for key, value in facts.items() if key != "sections"}
+    return _pairs(shown)
+
+
+def _cloud(facts: Info) -> list[str]:
+    points = max(facts["points"], 1)
+    embedded = ", embedded" * facts["model_embedded"]
+    lines = _pairs(
+        {
+            "points": f"{facts['points']:,}",
+            "size": f"{facts['bytes']:,} bytes, {facts['bits_per_point']:.2f} bits/point",
+            "source": facts["format"] or "an array",
+            "given up": ", ".join(facts["given_up"]) or "nothing (lossless)",
+            "octree": f"depth {facts['depth']}, step {terminal.steps(facts['steps'])}",
+            "largest error": f"{facts['max_error']:.3g}",
+            "model": f"{facts['model']} ({facts['model_hash']}{embedded})",
+        }
+    )
+    levels = [
+        (
+            str(row["level"]),
+            f"{row['nodes']:,}",
+            f"{row['step']:.4g}",
+            f"{row['bytes']:,}" if row["bytes"] else "-",
+            f"{row['end']:,}",
+            f"{row['end'] / facts['bytes']:.1%}",
+        )
+        for row in facts["levels"]
+    ]
+    lines += _table(("level", "cells", "step", "bytes", "needs bytes", "of file"), levels)
+    for title, sizes in (("section", facts["sections"]), ("field", facts["fields"])):
+        types = facts["attributes"] if title == "field" else {}
+        rows = [
+            (name, types.get(name, ""), f"{size:,}", f"{8 * size / points:.2f}")
+            for name, size in sizes.items()
+        ]
+        lines += _table((title, "", "bytes", "bits/point"), rows)
+    return lines
+
+
+def _pairs(values: dict[str, object]) -> list[str]:
+    width = max(map(len, values))
+    return [f"  {name:<{width}}  {value}" for name, value in values.items()]
+
+
+def _table(titles: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> list[str]:
+    if not rows:
+        return []
+    first, *widths = (max(map(len, column)) for column in zip(titles, *rows, strict=True))
+    lines = [[name.ljust(first), *map(str.rjust, rest, widths)] for name, *rest in (titles, *rows)]
+    return ["", *("  " + "  ".join(cells) for cells in lines)]

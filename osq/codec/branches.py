@@ -1,0 +1,79 @@
+"""Cuts an octree into a trunk and branches. The cut depends on the data, not the machine."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osq.codec.limits import MAX_NODES
+from osq.codec.sorting import Runs, without_repeats
+from osq.geometry import octree
+
+#: Below this many cells a second thread saves less time than a second stream costs bytes.
+_FEWEST_TO_SPLIT = 20_000
+_FEWEST_ROOTS = 256
+_BALANCE_STRIDE = 16
+
+
+class Plan(NamedTuple):
+    """The trunk's last level, its keys, and the index among them at which each branch starts."""
+
+    split: int
+    roots: np.ndarray
+    starts: np.ndarray
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return tuple(np.diff(self.starts, append=len(self.roots)).tolist())
+
+    def first_keys(self, level: int) -> np.ndarray:
+        return self.roots[self.starts] << 3 * (level - self.split)
+
+
+NO_TREE = Plan(0, np.empty(0, np.int64), np.empty(0, np.intp))
+
+
+def count_nodes(leaves: Runs, depth: int) -> tuple[int, ...]:
+    """The nodes at levels 0 to `depth`, from merged runs of leaves."""
+    counts, last = np.zeros(depth + 1, np.int64), None
+    for keys in leaves.key_arrays():
+        counts += octree.level_counts(keys if last is None else np.append(last, keys), depth)
+        counts -= last is not None
+        last = keys[-1]
+    return tuple(counts.tolist())
+
+
+def plan_branches(runs: Runs, nodes: tuple[int, ...], usual: int, most: int) -> Plan | None:
+    """Branches of about `usual` rows of `runs`, or None if one would exceed `most`.
+
+    The runs' keys belong to the last level that `nodes` counts.
+    """
+    depth, rows = len(nodes) - 1, len(runs)
+    if not rows or not depth:
+        return NO_TREE
+    if rows <= min(usual, _FEWEST_TO_SPLIT):
+        return Plan(0, np.zeros(1, np.int64), np.zeros(1, np.intp))
+    count = 2 * -(-rows // (2 * usual))
+    split = next((level for level, n in enumerate(nodes) if n >= _FEWEST_ROOTS), depth)
+    if count == 2 and len(runs.pieces) == 1 and rows <= most:
+        return _halves(runs.pieces[0].column(0), depth, split)
+    while True:
+        roots, weights = runs.histogram(3 * (depth - split))
+        if weights.max() <= usual // 2 or split == depth or nodes[split + 1] > MAX_NODES:
+            break
+        split += 1
+    middles = np.cumsum(weights) - weights / 2
+    starts = without_repeats(np.searchsorted(middles, np.arange(count) * (rows / count)))
+    starts = starts[starts < len(roots)]
+    return Plan(split, roots, starts) if np.add.reduceat(weights, starts).max() <= most else None
+
+
+def _halves(keys: np.ndarray, depth: int, split: int) -> Plan:
+    """Two branches with equal work: a leaf costs the nodes that it shares with no earlier one."""
+    shift = 3 * (depth - split)
+    roots = without_repeats(keys >> shift)
+    sample = keys[:-1:_BALANCE_STRIDE]
+    _, differing_bits = np.frexp((sample ^ keys[1::_BALANCE_STRIDE]).astype(np.float64))
+    work = np.cumsum((differing_bits + 2) // 3)
+    ends = np.searchsorted(sample, roots << shift)
+    cut = int(np.abs(2 * np.append(0, work)[ends] - work[-1]).argmin())
+    return Plan(split, roots, np.array([0, cut] if cut else [0]))

@@ -1,0 +1,15 @@
+"""The most that a file may hold. Encoder and decoder both refuse more."""
+
+#: Merging sorted runs keeps a table that grows with the square of this.
+MAX_POINTS = 1 << 32
+#: A chunk is decoded in memory, so its points and their stored bytes are bounded.
+MAX_CHUNK_POINTS = 1 << 21
+MAX_CHUNK_BYTES = 1 << 26
+#: The same for one level of the trunk or of a branch.
+MAX_NODES = 1 << 21
+MAX_BRANCHES = 1 << 17
+MAX_FIELDS = 1024
+MAX_POINT_BYTES = 1 << 15
+MAX_METADATA_BYTES = 1 << 29
+#: Morton keys of this many levels fit an int64.
+MAX_TREE_DEPTH = 21

@@ -1,0 +1,166 @@
+"""The Level sections: an octree's trunk and branches to streams and back."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate, chain
+
+import numpy as np
+
+from osq.codec.branches import Plan
+from osq.codec.head import LEVEL, Head, tree_depth
+from osq.codec.limits import MAX_NODES
+from osq.codec.options import Work
+from osq.codec.sorting import Runs
+from osq.container import Blob, Reader, Spool
+from osq.entropy.model import Model
+from osq.errors import DamagedFileError
+from osq.geometry.levels import LevelDecoder, encode_levels
+from osq.geometry.sensor import Sensor
+from osq.jit import compiled
+from osq.parallel import in_order
+
+_CHECK_PRIME = 4_294_967_291
+_READ_AT_ONCE = 32 << 20
+DRIFT = "decoded data fails its check: the file is malformed, or this machine computes wrongly"
+
+
+def encode_tree(
+    leaves: Runs,
+    plan: Plan,
+    stored: int,
+    depth: int,
+    model: Model,
+    sensor: Sensor,
+    spool: Spool,
+    work: Work,
+) -> list[list[Blob]]:
+    """The streams of levels 1 to `stored`, from merged runs of that level's keys."""
+
+    def encode(part: tuple[np.ndarray, int, int], _: Work) -> list[Blob]:
+        keys, start, stop = part
+        if start == stop:
+            return []
+        deepened = keys << 3 * (depth - stop) if stop < depth else keys
+        streams = encode_levels(deepened, depth, start, stop, model, sensor, work.device)
+        sums = _key_sums(keys, stop - start).tolist()
+        checks = [_check(total, level == stored) for level, total in enumerate(sums, start + 1)]
+        return [spool.keep(check + stream) for check, stream in zip(checks, streams, strict=True)]
+
+    branches = ((keys, plan.split, stored) for (keys,) in leaves.ranges(plan.first_keys(stored)))
+    parts = chain(branches, [(plan.roots, 0, plan.split)])
+    *below, trunk = work.each(encode, parts, len(plan.starts) + 1, "octree")
+    return [[stream] for stream in trunk] + [list(level) for level in zip(*below, strict=True)]
+
+
+class Walk:
+    """The trunk or one branch, decoded as far as `level`, where it has the cells `keys`."""
+
+    def __init__(self, tree: "Tree", branch: int, roots: np.ndarray, level: int) -> None:
+        self._tree = tree
+        self.branch = branch
+        self.keys = roots
+        self.level = level
+        self.decoder = LevelDecoder(roots, tree.depth, level, tree.model, tree.sensor, tree.device)
+
+    def descend(self, level: int) -> "Walk":
+        while self.level < level:
+            tree, below = self._tree, self.level + 1
+            stream, is_last = tree.stream(below, self.branch), below == tree.stored
+            length = len(_check(0, is_last))
+            keys = self.decoder.next_level(stream[length:])
+            too_many = len(keys) > min(tree.head.nodes[below], MAX_NODES)
+            if too_many or _check(int(keys.sum()), is_last) != stream[:length]:
+                raise DamagedFileError(f"level {below}: {DRIFT}")
+            self.keys, self.level = keys, below
+        return self
+
+
+class Tree:
+    """A file's stored levels."""
+
+    def __init__(
+        self, reader: Reader, head: Head, model: Model, sensor: Sensor, device: str
+    ) -> None:
+        self._reader = reader
+        self._sections = reader.named(LEVEL)
+        self._fetched: dict[int, list[bytes]] = {}
+        self._starts = list(accumulate(head.branches, initial=0))
+        self.head, self.model, self.sensor, self.device = head, model, sensor, device
+        self.depth = tree_depth(head.grid)
+        self.stored = len(self._sections)
+        #: Every branch at the last level, where someone has decoded them already.
+        self.finished: list[Walk] = []
+
+    def stream(self, level: int, branch: int) -> bytes:
+        if level in self._fetched:
+            return self._fetched[level][branch]
+        return self._reader.streams(self._sections[level - 1], branch, branch + 1)[0]
+
+    def fetch(self, level: int) -> None:
+        """Reads the levels up to `level` in one request each, as far as they are small."""
+        for number, section in enumerate(self._sections[:level], 1):
+            if section.end <= _READ_AT_ONCE and number not in self._fetched:
+                self._fetched[number] = self._reader.streams(section)
+
+    def trunk(self) -> Walk:
+        return Walk(self, 0, np.zeros(1, np.int64), 0)
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        """The cells of the trunk's last level."""
+        roots = self.trunk().descend(self.head.split).keys
+        self.check_count(self.head.split, len(roots))
+        return roots
+
+    def branch(self, number: int) -> Walk:
+        roots = self.roots[self._starts[number] : self._starts[number + 1]]
+        return Walk(self, number, roots, self.head.split)
+
+    def branches_with(self, wanted_roots: np.ndarray) -> list[int]:
+        return np.flatnonzero(np.logical_or.reduceat(wanted_roots, self._starts[:-1])).tolist()
+
+    def leaves(self, branches: range, most: int, work: Work) -> np.ndarray:
+        """The last level's keys in those branches, of which a chunk allows `most`."""
+        walks = (self.finished[n] if self.finished else self.branch(n) for n in branches)
+        parts = []
+        for walk in work.each(lambda w, _: w.descend(self.stored), walks, len(branches), "octree"):
+            parts.append(walk.keys)
+            most -= len(walk.keys)
+            if most < 0:
+                raise DamagedFileError("a chunk has more cells than points")
+        return np.concatenate(parts)
+
+    def level_by_level(self, last: int, threads: int) -> Iterator[list[Walk]]:
+        """All walks at level 1, then at level 2, and so on."""
+        walks: Iterable[Walk] = [self.trunk()]
+        for level in range(1, last + 1):
+            if level == self.head.split + 1:
+                walks = map(self.branch, range(len(self.head.branches)))
+            walks = list(in_order(lambda walk: walk.descend(walk.level + 1), walks, threads))
+            self.check_count(level, sum(len(walk.keys) for walk in walks))
+            if level == self.head.split:
+                self.roots = walks[0].keys
+            yield walks
+
+    def check_count(self, level: int, count: int) -> None:
+        if count != self.head.nodes[level]:
+            raise DamagedFileError(f"level {level}: {DRIFT}")
+
+
+def _check(key_sum: int, is_last: bool) -> bytes:
+    """A decoder that strays stays astray, so one byte a level is enough until the last."""
+    return (key_sum % (1 << 64) % _CHECK_PRIME).to_bytes(4, "little")[: 4 if is_last else 1]
+
+
+@compiled
+def _key_sums(keys: np.ndarray, levels: int) -> np.ndarray:
+    """The sum of the keys of each of the `levels` levels that end with these."""
+    sums = np.zeros(levels, np.int64)
+    for level in range(levels):
+        shift = 3 * (levels - 1 - level)
+        total = keys[0] >> shift
+        for i in range(len(keys) - 1):
+            key = keys[i + 1] >> shift
+            total += key if key != keys[i] >> shift else 0
+        sums[level] = total
+    return sums
