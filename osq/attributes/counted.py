@@ -11,54 +11,20 @@ from numba.cpython.unsafe.numbers import leading_zeros
 
 from osq.attributes.guesses import position_terms
 from osq.attributes.mixture import code_wide_uniform
-from osq.attributes.neighbours import FAR, NEAR, NEXT_FAR, NEXT_NEAR, PAD
+from osq.attributes.neighbours import FAR, MIX, NEAR, NEXT_FAR, NEXT_NEAR, PAD
 from osq.attributes.regression import SHORT_FIT, short_learn, short_prediction
 from osq.attributes.rows import Keys, Rows, padded, plain_rows
 from osq.entropy.range_coder import CERTAIN, Coder, code_bit, encoder, is_decoding
 from osq.jit import inlined, kernel
 
 #: What a value is expected to be.
-FROM_ZERO, FROM_LAST, FROM_AKIN, FROM_GUIDE, FROM_FIT, FROM_RECALL, FROM_SEQUEL = range(7)
-PREDICTORS = 7
-#: What a context can be made of.
-(
-    NOTHING, LAST, SECOND, GUIDE, HISTORY, LONG_HISTORY, PHASE, KIND, SPREAD, MISS, HINT,
-    KEY_0, KEY_1, KEY_2, LAST_KEY_0, CHANGES, NEAR_CODE, NEXT_NEAR_CODE, FAR_CODE, NEXT_FAR_CODE,
-) = range(20)  # fmt: skip
-FEATURES = 20
-#: The sets of contexts that a column can have.
-_STYLES = (
-    ((LAST, PHASE, KEY_0),),
-    ((SPREAD, KIND, NOTHING),),
-    ((LAST, PHASE, KEY_0), (HISTORY, KIND, CHANGES)),
-    ((SPREAD, KIND, KEY_0), (HINT, KIND, MISS)),
-    (
-        (KEY_0, KEY_1, KEY_2),
-        (LAST, PHASE, CHANGES),
-        (LAST, KEY_0, LAST_KEY_0),
-        (HISTORY, KIND, NOTHING),
-        (LONG_HISTORY, NOTHING, NOTHING),
-        (NEAR_CODE, FAR_CODE, NEXT_FAR_CODE),
-        (LAST, SECOND, KEY_1),
-        (GUIDE, HINT, NEXT_NEAR_CODE),
-    ),
-    (
-        (SPREAD, KIND, NOTHING),
-        (HINT, SPREAD, NOTHING),
-        (MISS, KIND, CHANGES),
-        (KEY_0, NOTHING, NOTHING),
-        (LAST, NOTHING, NOTHING),
-    ),
-)
-CONTEXTS = tuple(np.array(style, np.int64) for style in _STYLES)
-#: The styles for labels and for numbers, from the quickest to the most thorough.
-LABEL_STYLES, NUMBER_STYLES = (0, 2, 4), (1, 3, 5)
+PREDICTORS = range(7)
+FROM_ZERO, FROM_LAST, FROM_AKIN, FROM_GUIDE, FROM_FIT, FROM_RECALL, FROM_SEQUEL = PREDICTORS
 MAX_SYMBOL_BITS = 14
 
 _BLOCK = 64
-_MIX = 0x2545F4914F6CDD1D
 _RECALL_SIZE = 1 << 14
-# Log-odds count 2**-16 bits. The odds of a table entry are straight between powers of two.
+# Log-odds count 2**-16 bits. The odds in this table run straight between powers of two.
 _LIMIT = 16 * 64
 _ODDS = np.array([(64 + i % 64) << i // 64 for i in range(_LIMIT)], np.int64)
 _LIKELIER = np.minimum(CERTAIN * _ODDS // (_ODDS + 64), CERTAIN - 1)
@@ -67,28 +33,28 @@ _PRIOR, _MOST_EVIDENCE = 1 << 14, 48 << 16
 _STEPS = ((3 << 25) // (np.arange((_MOST_EVIDENCE >> 12) + 1) * 4096 + _PRIOR)).astype(np.int32)
 
 
-class State(NamedTuple):
-    """All that adapts, and room to work in."""
+class Counting(NamedTuple):
+    """How a column is coded.
 
+    Attributes
+    ----------
+    symbol_bits
+        The codes are labels of this many bits; with zero, any 64-bit numbers.
+    thorough
+        Six contexts instead of two.
+    """
+
+    predictor: int = FROM_ZERO
+    symbol_bits: int = 0
+    thorough: int = 0
+
+
+class _Contexts(NamedTuple):
     #: A weight and its evidence, side by side, for each slot.
     slots: np.ndarray
-    starts: np.ndarray
-    features: np.ndarray
-    recall: np.ndarray
-    fit: np.ndarray
-
-
-def initial_state(rows: int, style: int) -> State:
-    """The state before the first of `rows` rows."""
-    contexts = len(CONTEXTS[style])
-    slot_bits = min(max((rows * contexts).bit_length(), 12), 12 + 2 * min(contexts, 4))
-    return State(
-        np.zeros(2 << slot_bits, np.int32),
-        np.zeros(contexts, np.int64),
-        np.zeros(FEATURES, np.int64),
-        np.zeros(_RECALL_SIZE, np.int64),
-        np.zeros(SHORT_FIT),
-    )
+    starts: tuple[int, int]
+    more_starts: tuple[int, int, int, int]
+    thorough: int
 
 
 @inlined
@@ -98,170 +64,192 @@ def _bit_length(number: int) -> int:
 
 
 @inlined
-def _decide(coder: Coder, bit: int, state: State, node: int) -> int:
-    slots, starts = state.slots, state.starts
-    mask, odds = len(slots) - 2, 0
-    for i in range(len(starts)):
-        odds += slots[np.uint64(starts[i] + 2 * node & mask)]
+def _start(context: int, a: int, b: int, c: int) -> int:
+    return (((context + a) * MIX + b) * MIX + c) * MIX >> 40
+
+
+@inlined
+def _slot(slots: np.ndarray, index: int) -> np.uint64:
+    return np.uint64(2 * index & len(slots) - 2)
+
+
+@inlined
+def _adjust(slots: np.ndarray, at: np.uint64, error: int, evidence: int) -> None:
+    seen = min(slots[at + np.uint64(1)] + evidence, _MOST_EVIDENCE)
+    slots[at + np.uint64(1)] = seen
+    slots[at] += error * _STEPS[np.uint64(seen >> 12)] + 512 >> 10
+
+
+@inlined
+def _decide(coder: Coder, bit: int, contexts: _Contexts, node: int) -> int:
+    slots, (first, second), more, thorough = contexts
+    one, two = _slot(slots, first + node), _slot(slots, second + node)
+    odds = slots[one] + slots[two]
+    if thorough:
+        for i in range(4):
+            odds += slots[_slot(slots, more[i] + node)]
     chance = np.int64(_CHANCES[np.uint64(min(max((odds >> 10) + _LIMIT, 0), 2 * _LIMIT - 1))])
     bit = code_bit(coder, np.int64(bit), chance)
     error = (bit << 16) - chance
-    evidence = (chance * (CERTAIN - chance) >> 16) * len(starts)
-    for i in range(len(starts)):
-        at = np.uint64(starts[i] + 2 * node & mask)
-        seen = min(slots[at + np.uint64(1)] + evidence, _MOST_EVIDENCE)
-        slots[at + np.uint64(1)] = seen
-        slots[at] += error * _STEPS[np.uint64(seen >> 12)] + 512 >> 10
+    evidence = (chance * (CERTAIN - chance) >> 16) * (2 + 4 * thorough)
+    _adjust(slots, one, error, evidence)
+    _adjust(slots, two, error, evidence)
+    if thorough:
+        for i in range(4):
+            _adjust(slots, _slot(slots, more[i] + node), error, evidence)
     return bit
 
 
 @inlined
-def _code_symbol(coder: Coder, code: int, state: State, expected: int, bits: int) -> int:
+def _code_symbol(coder: Coder, code: int, contexts: _Contexts, expected: int, bits: int) -> int:
     """Whether it is the expected one; if not, its bits from the top."""
     expected &= (1 << bits) - 1
-    if _decide(coder, code == expected, state, -1 - expected):
+    if _decide(coder, code == expected, contexts, -1 - expected):
         return expected
     node = 1
     for place in range(bits - 1, -1, -1):
-        node = 2 * node + _decide(coder, code >> place & 1, state, node)
+        node = 2 * node + _decide(coder, code >> place & 1, contexts, node)
     return node - (1 << bits)
 
 
 @inlined
-def _code_difference(coder: Coder, difference: int, state: State, usual: int) -> int:
+def _code_difference(coder: Coder, difference: int, contexts: _Contexts, usual: int) -> int:
     """Its bit length, counted up or down from the usual one, its sign, then its other bits."""
     size = abs(difference)
-    actual, length, rising = _bit_length(size), max(usual, 1), 0
-    while 0 < length <= 64:
-        longer = _decide(coder, actual >= length, state, 2 * length + (rising != 0))
-        if rising == 0:
-            rising = 2 * longer - 1
-        elif longer != (rising > 0):
-            break
-        length += rising
-    length -= rising > 0
+    actual, length = _bit_length(size), max(usual, 1)
+    if _decide(coder, actual >= length, contexts, 2 * length):
+        while length < 64 and _decide(coder, actual > length, contexts, 2 * length + 3):
+            length += 1
+    else:
+        length -= 1
+        while length and not _decide(coder, actual >= length, contexts, 2 * length + 1):
+            length -= 1
     if length == 0:
         return 0
-    node = 2 + _decide(coder, difference < 0, state, -16 * length + 1)
-    negative, top, rest = node - 2, 1, length - 1
-    while rest > 0 and node < (8 if length <= 4 else 4):
+    negative = _decide(coder, difference < 0, contexts, 1 - 16 * length)
+    node, top, rest = 2 + negative, 1, length - 1
+    while rest > 0 and node < (8 if contexts.thorough else 4):
         rest -= 1
-        bit = _decide(coder, size >> rest & 1, state, -16 * length + node)
+        bit = _decide(coder, size >> rest & 1, contexts, node - 16 * length)
         node, top = 2 * node + bit, 2 * top + bit
     size = top << rest | code_wide_uniform(coder, size & (1 << rest) - 1, 1 << rest)
-    return -size if negative else size
+    return (size ^ -negative) + negative
 
 
 @inlined
-def _repeats(coder: Coder, codes: np.ndarray, gaps: np.ndarray, row: int, chance: int) -> int:
+def _repeats(coder: Coder, codes: np.ndarray, gaps: np.ndarray, start: int, chance: int) -> int:
     """Whether a whole block of rows repeats the code before it."""
     same = 1
     if not is_decoding(coder):
-        for other in range(row, min(row + _BLOCK, len(codes))):
-            if codes[other] != codes[row - 1] and not gaps[other]:
+        for row in range(start, min(start + _BLOCK, len(codes))):
+            if codes[row] != codes[start - 1] and not gaps[row]:
                 same = 0
                 break
     return code_bit(coder, same, chance)
 
 
 @kernel
-def code_counted(
-    coder: Coder, codes: np.ndarray, predictor: int, symbol_bits: int, contexts: np.ndarray,
-    keys: Keys, parents: np.ndarray, rows: Rows, hints: np.ndarray, state: State,
+def _code_rows(
+    coder: Coder, codes: np.ndarray, counting: Counting, keys: Keys, parents: np.ndarray,
+    rows: Rows, hints: np.ndarray, slots: np.ndarray, recall: np.ndarray, fit: np.ndarray,
 ) -> None:  # fmt: skip
-    """Encodes `codes`, or decodes into them.
-
-    Each row of `contexts` names three features. With `symbol_bits` the codes are labels of that
-    many bits; without, any 64-bit numbers. `hints` comes with the size of each row's miss on the
-    column before, and leaves with that on this one.
-    """
-    features, links = state.features, rows.links
-    history, spread, phase, repeated, chances = 0, 0, 0, 0, 0x8000_8000
+    predictor, symbol_bits, thorough = counting
+    history, spread, miss, phase = 0, 0, 0, 0
+    repeated, after_varied, after_repeated = 0, CERTAIN // 2, CERTAIN // 2
     for start in range(PAD, len(codes), _BLOCK):
-        stop, shift = min(start + _BLOCK, len(codes)), 16 * repeated
-        chance = chances >> shift & 0xFFFF
-        repeated = _repeats(coder, codes, rows.gaps, start, chance)
-        chances += ((0xFFFF - chance) >> 4 if repeated else -(chance >> 4)) << shift
-        if repeated:
-            for row in range(start, stop):
-                codes[row], hints[row] = codes[start - 1], 0
-            continue
+        stop, chance = min(start + _BLOCK, len(codes)), after_repeated if repeated else after_varied
+        was_repeated, repeated = repeated, _repeats(coder, codes, rows.gaps, start, chance)
+        chance += (CERTAIN - 1 - chance) >> 4 if repeated else -(chance >> 4)
+        after_repeated = chance if was_repeated else after_repeated
+        after_varied = after_varied if was_repeated else chance
+        last = codes[start - 1]
         for row in range(start, stop):
-            last = codes[row - 1]
-            if rows.gaps[row]:
-                codes[row] = last
+            if repeated or rows.gaps[row]:
+                codes[row], hints[row] = last, 0
                 continue
             guide = np.int64(rows.guides[row]) if len(rows.guides) else row - 1
-            features[LAST], features[SECOND] = last, codes[row - 2]
-            features[GUIDE] = codes[guide]
-            features[HISTORY], features[LONG_HISTORY] = history & 0xFFFFFFFF, history
-            features[PHASE] = phase
-            features[KIND] = rows.kinds[row] + 4 * rows.kinds[row - 1]
-            features[SPREAD], features[HINT] = spread >> 7, hints[row]
-            changes = 0
-            for i in range(3):
-                features[KEY_0 + i] = keys[i][row]
-                changes = 2 * changes + (keys[i][row] != keys[i][row - 1])
-            features[LAST_KEY_0], features[CHANGES] = keys[0][row - 1], changes
-            if len(links):
-                features[NEAR_CODE] = codes[links[row, NEAR]]
-                features[NEXT_NEAR_CODE] = codes[links[row, NEXT_NEAR]]
-                features[FAR_CODE] = codes[links[row, FAR]]
-                features[NEXT_FAR_CODE] = codes[links[row, NEXT_FAR]]
-            for i in range(len(contexts)):
-                mixed = i + 1
-                for j in range(3):
-                    mixed = (mixed + features[np.uint64(contexts[i, j])]) * _MIX
-                state.starts[i] = mixed >> 40 << 1
+            kind, key, hint = rows.kinds[row] + 4 * rows.kinds[row - 1], keys[0][row], hints[row]
+            changes = (key != keys[0][row - 1]) + 2 * (keys[1][row] != keys[1][row - 1])
+            if symbol_bits:
+                starts = _start(1, last, phase, key), _start(2, history & 0xFFFFFFFF, kind, changes)
+            else:
+                starts = _start(1, spread >> 7, kind, key), _start(2, hint, kind, miss)
+            more = (0, 0, 0, 0)
+            if thorough:
+                near, far = codes[guide], codes[row - 2]
+                if len(rows.links):
+                    links = rows.links[row]
+                    near = codes[links[NEAR]] + (codes[links[NEXT_NEAR]] << 16)
+                    far = codes[links[FAR]] + (codes[links[NEXT_FAR]] << 16)
+                more = (
+                    _start(3, key, keys[1][row], keys[2][row]),
+                    _start(4, last, keys[0][row - 1], key)
+                    if symbol_bits
+                    else _start(4, last, 0, 0),
+                    _start(5, history, 0, 0) if symbol_bits else _start(5, spread >> 6, 0, 0),
+                    _start(6, near, far, 0)
+                    if symbol_bits
+                    else _start(6, hint, spread >> 7, changes),
+                )
+            contexts = _Contexts(slots, starts, more, thorough)
 
-            slot = (last if predictor == FROM_SEQUEL else keys[0][row]) & _RECALL_SIZE - 1
-            terms, step = (0.0, 0.0, 0.0, 0.0), 0.0
-            expected = last
+            memory = (last if predictor == FROM_SEQUEL else key) & _RECALL_SIZE - 1
+            expected, terms, step = last, (0.0, 0.0, 0.0, 0.0), 0.0
             if predictor == FROM_ZERO:
                 expected = 0
             elif predictor == FROM_AKIN:
                 expected = codes[rows.akin[row]]
             elif predictor == FROM_GUIDE:
                 expected = codes[guide]
-            elif predictor >= FROM_RECALL:
-                expected = state.recall[slot]
             elif predictor == FROM_FIT:
-                terms = position_terms(parents, 3, row, guide, np.float64(rows.kinds[row] & 1 == 0))
-                step = short_prediction(state.fit, terms)
+                terms = position_terms(parents, 3, row, guide, np.float64(kind & 1 == 0))
+                step = short_prediction(fit, terms)
                 step = step if abs(step) < 2.0**60 else 0.0
                 expected = codes[guide] + np.int64(np.floor(step + 0.5))
+            elif predictor >= FROM_RECALL:
+                expected = recall[memory]
 
             if symbol_bits:
-                code = _code_symbol(coder, codes[row], state, expected, symbol_bits)
+                code = _code_symbol(coder, codes[row], contexts, expected, symbol_bits)
             else:
                 usual = spread + 128 >> 8
-                code = expected + _code_difference(coder, codes[row] - expected, state, usual)
-            codes[row] = code
+                code = expected + _code_difference(coder, codes[row] - expected, contexts, usual)
 
-            if predictor >= FROM_RECALL:
-                state.recall[slot] = code
-            elif predictor == FROM_FIT:
+            if predictor == FROM_FIT:
                 actual = np.float64(code - codes[guide])
-                short_learn(state.fit, terms, actual, actual - step)
+                short_learn(fit, terms, actual, actual - step)
+            elif predictor >= FROM_RECALL:
+                recall[memory] = code
             length = _bit_length(abs(code - expected))
-            hints[row] = length
-            features[MISS] = length if code >= expected else -length
+            miss = length if code >= expected else -length
             spread += (length << 8) - spread >> 2
             history = history << 8 | (code ^ code >> 8) & 255
-            phase = phase + 1 if code == last and phase + 1 != last else 0
-            phase = min(phase, 64)
+            # The place within a run, counted modulo its value as the returns of a pulse are.
+            phase = min(phase + 1, 64) * ((code == last) & (phase + 1 != last))
+            codes[row], hints[row], last = code, length, code
 
 
-def code_plainly(
-    coder: Coder, codes: np.ndarray, predictor: int, style: int, symbol_bits: int
-) -> np.ndarray:
+def code_counted(
+    coder: Coder, codes: np.ndarray, counting: Counting, keys: Keys, parents: np.ndarray,
+    rows: Rows, hints: np.ndarray,
+) -> None:  # fmt: skip
+    """Encodes padded `codes`, or decodes into them.
+
+    `hints` comes with the size of each row's miss on the column before, and leaves with its miss
+    on this one.
+    """
+    slot_bits = min(max(len(codes).bit_length() + 3, 12), 16 + 3 * counting.thorough)
+    slots, recall = np.zeros(2 << slot_bits, np.int32), np.zeros(_RECALL_SIZE, np.int64)
+    _code_rows(
+        coder, codes, counting, keys, parents, rows, hints, slots, recall, np.zeros(SHORT_FIT)
+    )
+
+
+def code_plainly(coder: Coder, codes: np.ndarray, counting: Counting) -> np.ndarray:
     """Codes a list that has nothing to be predicted from but itself, and returns it."""
     codes = padded(codes)
     keys, hints = (np.zeros_like(codes),) * 3, np.zeros(len(codes), np.uint8)
-    code_counted(
-        coder, codes, predictor, symbol_bits, CONTEXTS[style], keys, np.zeros((0, 0)),
-        plain_rows(len(codes)), hints, initial_state(len(codes), style),
-    )  # fmt: skip
+    code_counted(coder, codes, counting, keys, np.zeros((0, 0)), plain_rows(len(codes)), hints)
     return codes[PAD:]
 
 

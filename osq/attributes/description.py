@@ -4,37 +4,29 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from osq.attributes.counted import FROM_ZERO, NUMBER_STYLES, code_plainly, roomy_encoder
+from osq.attributes.counted import Counting, code_plainly, roomy_encoder
 from osq.container import Cursor, sized, varint
 from osq.entropy import range_coder
 from osq.errors import DamagedFileError
 
 
-def pack(
-    numbers: Sequence[int] | np.ndarray,
-    predictor: int = FROM_ZERO,
-    style: int = NUMBER_STYLES[0],
-    symbol_bits: int = 0,
-) -> bytes:
+_PLAIN = Counting()
+
+
+def pack(numbers: Sequence[int] | np.ndarray, counting: Counting = _PLAIN) -> bytes:
     """The count of the numbers, then their sized stream."""
     coder = roomy_encoder(len(numbers))
-    code_plainly(coder, np.array(numbers, np.int64), predictor, style, symbol_bits)
+    code_plainly(coder, np.array(numbers, np.int64), counting)
     return varint(len(numbers)) + sized(range_coder.finish(coder))
 
 
-def unpack(
-    cursor: Cursor,
-    most: int,
-    predictor: int = FROM_ZERO,
-    style: int = NUMBER_STYLES[0],
-    symbol_bits: int = 0,
-) -> np.ndarray:
+def unpack(cursor: Cursor, most: int, counting: Counting = _PLAIN) -> np.ndarray:
     """The inverse of `pack`, for at most `most` numbers."""
     count = cursor.varint()
     if count > most:
         raise DamagedFileError(f"{cursor.what} holds too many numbers")
     coder = range_coder.decoder(cursor.sized())
-    return code_plainly(coder, np.zeros(count, np.int64), predictor, style, symbol_bits)
+    return code_plainly(coder, np.zeros(count, np.int64), counting)
 
 
 class Description:

@@ -32,6 +32,8 @@ _BLOCK = _BY_CASE + 2 * CASES * UNITS
 _INPUT_GAIN = 0.25
 _MEAN_RATE = 1 / 256
 _DIRECT_RATE = 0.5
+_MOST_ACTIVE = 3
+_LONGEST_STEP = 1 / 32
 
 
 def initial_gate(blocks: int) -> np.ndarray:
@@ -97,8 +99,8 @@ def predict(gate: np.ndarray, cases: tuple[int, int]) -> tuple[Lanes, Lanes]:
         low = load(gate, first) + load(gate, second)
         high = load(gate, first + LANES) + load(gate, second + LANES)
         low, high = _product(gate, _INPUT, INPUTS, block + _FIRST, low, high)
-        store(gate, block + _HIDDEN, where_positive(low, low))
-        store(gate, block + _HIDDEN + LANES, where_positive(high, high))
+        store(gate, block + _HIDDEN, clamp(low, 0, _MOST_ACTIVE))
+        store(gate, block + _HIDDEN + LANES, clamp(high, 0, _MOST_ACTIVE))
         weights, spreads = _product(
             gate, block + _HIDDEN, UNITS, block + _BY_UNIT, weights, spreads
         )
@@ -117,7 +119,8 @@ def learn(gate: np.ndarray, cases: tuple[int, int], weights: Lanes, spreads: Lan
     for block in range(_BLOCKS, len(gate), _BLOCK):
         lower, upper = load(gate, block + _HIDDEN), load(gate, block + _HIDDEN + LANES)
         low, high = _product(gate, _GRADIENT, UNITS, block + _BY_OUTPUT, filled(0), filled(0))
-        low, high = where_positive(lower, low), where_positive(upper, high)
+        low = where_positive(lower, clamp(low, -_LONGEST_STEP, _LONGEST_STEP))
+        high = where_positive(upper, clamp(high, -_LONGEST_STEP, _LONGEST_STEP))
         _add_outer(gate, block + _HIDDEN, UNITS, block + _BY_UNIT, weights, spreads)
         _add_outer(gate, _GRADIENT, UNITS, block + _BY_OUTPUT, lower, upper)
         _add_outer(gate, _INPUT, INPUTS, block + _FIRST, low, high)

@@ -43,7 +43,7 @@ from osq.entropy.range_coder import Coder
 from osq.jit import inlined, kernel
 
 _RECALL_SIZE = 1 << 12
-_RATE, _EARLY_RATE, _EARLY_ROWS = 0.004, 0.02, 4000.0
+_RATE, _EARLY_RATE, _EARLY_ROWS = 0.008, 0.035, 4000.0
 
 
 class State(NamedTuple):

@@ -78,12 +78,12 @@ def _widening(side: Lanes) -> Lanes:
 def code_wide_uniform(coder: Coder, number: int, count: int) -> int:
     """Codes one of `count` numbers, at most 2**62, as nearly equally likely."""
     first = 0
-    while count > 1:
+    while count > 4096:
         size = (count + 4095) >> 12
         part = code_uniform(coder, (number - first) // size, (count + size - 1) // size)
         first += part * size
         count = min(size, count - part * size)
-    return first
+    return first + code_uniform(coder, number - first, count)
 
 
 @inlined

@@ -15,6 +15,8 @@ PAD = 2 * LANES
 NEAR, NEXT_NEAR, FAR, NEXT_FAR, OTHER_FAR = range(5)
 LINKS = 5
 HASH_SIZE = 1 << 16
+#: The odd multiplier of every hash.
+MIX = 0x2545F4914F6CDD1D
 _RESOLUTIONS = 3
 
 
@@ -33,7 +35,7 @@ def _bucket(points: np.ndarray, axes: int, row: int, spacing: int, resolution: i
     mixed = resolution
     for axis in range(axes):
         cell = np.int64(points[axis, row]) >> spacing + 2 * resolution
-        mixed = (mixed + cell) * 0x2545F4914F6CDD1D
+        mixed = (mixed + cell) * MIX
     return mixed >> 48 & HASH_SIZE - 1
 
 

@@ -6,7 +6,7 @@ of that beam's unvisited points it skips: nearly always none, in row- and column
 
 import numpy as np
 
-from osq.attributes.counted import FROM_SEQUEL, FROM_ZERO, LABEL_STYLES
+from osq.attributes.counted import FROM_SEQUEL, Counting
 from osq.attributes.description import pack, unpack
 from osq.container import Cursor
 from osq.errors import DamagedFileError
@@ -15,8 +15,7 @@ from osq.jit import compiled
 
 # Rows without a leaf share one made-up leaf after the last, on a beam of its own.
 _NO_BEAM = MAX_BEAMS
-_BEAM_CODING = (FROM_SEQUEL, LABEL_STYLES[1], 9)
-_SKIP_CODING = (FROM_ZERO, LABEL_STYLES[1], 0)
+_BEAM_CODING = Counting(FROM_SEQUEL, symbol_bits=9)
 
 
 def _scan_order(cells: np.ndarray, sensor: Sensor) -> tuple[np.ndarray, np.ndarray]:
@@ -93,19 +92,19 @@ def encode_order(
     places = places[row_leaves]
     rows = np.sort(places << 22 | np.arange(len(places))) & (1 << 22) - 1
     counts = np.bincount(places, minlength=len(leaves))
-    stream = pack(counts - 1, *_SKIP_CODING)
+    stream = pack(counts - 1)
     if ordered:
         points, skips = np.empty_like(rows), np.empty_like(rows)
         points[rows] = np.arange(len(rows))
         _walk(_beam_starts(beams, counts), beams[places], skips, points, False)
-        stream += pack(beams[places], *_BEAM_CODING) + pack(skips, *_SKIP_CODING)
+        stream += pack(beams[places], _BEAM_CODING) + pack(skips)
     return stream, rows
 
 
 def decode_order(cursor: Cursor, cells: np.ndarray, sensor: Sensor, count: int) -> np.ndarray:
     """The index among the leaves of each of `count` rows."""
     leaves, beams = _scan_order(cells, sensor)
-    counts = unpack(cursor, len(leaves), *_SKIP_CODING) + 1
+    counts = unpack(cursor, len(leaves)) + 1
     if (
         len(counts) != len(leaves)
         or ((counts < 0) | (counts > count)).any()
@@ -115,7 +114,7 @@ def decode_order(cursor: Cursor, cells: np.ndarray, sensor: Sensor, count: int) 
     row_leaves = np.repeat(leaves, counts)
     if cursor.at_end:
         return row_leaves
-    row_beams, skips = unpack(cursor, count, *_BEAM_CODING), unpack(cursor, count, *_SKIP_CODING)
+    row_beams, skips = unpack(cursor, count, _BEAM_CODING), unpack(cursor, count)
     points = np.empty_like(row_leaves)
     starts = _beam_starts(beams, counts)
     if not (

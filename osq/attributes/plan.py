@@ -1,9 +1,9 @@
 """The encoder's choices for a chunk: which coder takes each column, and what it is told."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from osq.attributes.columns import Column
-from osq.attributes.counted import CONTEXTS, FROM_LAST, MAX_SYMBOL_BITS, PREDICTORS
+from osq.attributes.counted import MAX_SYMBOL_BITS, PREDICTORS, Counting
 from osq.attributes.description import Description
 from osq.errors import DamagedFileError
 
@@ -36,22 +36,23 @@ class Step:
     parents: tuple[int, ...] = _NONE
     blocks: int = 0
     length: int = 0
-    predictor: int = FROM_LAST
-    style: int = 0
-    symbol_bits: int = 0
+    counting: Counting = Counting()
 
     def describe(self) -> list[int]:
-        rest = astuple(self)[4:]
-        return [len(self.columns), *self.columns, self.gaps, *self.keys, *self.parents, *rest]
+        coding = (self.blocks, self.length) if self.blocks else (0, *self.counting)
+        return [len(self.columns), *self.columns, self.gaps, *self.keys, *self.parents, *coding]
 
     @classmethod
     def read(cls, description: Description, columns: dict[int, Column]) -> "Step":
         """`columns` are those of the step's field."""
         own = tuple(description.take_many(description.take(1, 3)).tolist())
         gaps, *others = description.take_many(7).tolist()
-        limits = (MAX_BLOCKS, 2**53, PREDICTORS - 1, len(CONTEXTS) - 1, MAX_SYMBOL_BITS)
-        rest = [description.take(0, limit) for limit in limits]
-        step = cls(own, gaps, tuple(others[:3]), tuple(others[3:]), *rest)
+        step = cls(own, gaps, tuple(others[:3]), tuple(others[3:]), description.take(0, MAX_BLOCKS))
+        if step.blocks:
+            step = replace(step, length=description.take(0, 2**53))
+        else:
+            limits = (PREDICTORS[-1], MAX_SYMBOL_BITS, 1)
+            step = replace(step, counting=Counting(*(description.take(0, n) for n in limits)))
         known = all(number in columns for number in own)
         mixable = known and len(own) != 2 and all(columns[number].has_places for number in own)
         if not (mixable if step.blocks else known and len(own) == 1):

@@ -8,6 +8,7 @@ import numpy as np
 
 from osq.attributes import counted
 from osq.attributes.columns import Column
+from osq.attributes.counted import Counting
 from osq.attributes.neighbours import FAR, NEAR, PAD, link_rows
 from osq.attributes.plan import NO_COLUMN, Layout, Step
 from osq.attributes.rows import padded
@@ -17,6 +18,8 @@ from osq.entropy import range_coder
 _RUN = 1024
 _FEW_LABELS = 16
 _RECENT_COLUMNS = 12
+# Bits a row that a running fit must save to be worth its time.
+_WORTH_A_FIT = 0.2
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,19 @@ def survey_rows(points: np.ndarray, count: int) -> tuple[int, int]:
     return spacing, 0
 
 
+def _countings(column: Column) -> list[Counting]:
+    """The ways worth trying to count a column."""
+    bits = column.high.bit_length()
+    if column.low < 0 or bits > counted.MAX_SYMBOL_BITS:
+        return list(map(Counting, counted.PREDICTORS))
+    as_labels = [
+        Counting(p, bits) for p in (counted.FROM_LAST, counted.FROM_SEQUEL, counted.FROM_RECALL)
+    ]
+    if column.high <= _FEW_LABELS:
+        return as_labels
+    return [*map(Counting, counted.PREDICTORS), *as_labels]
+
+
 class Planner:
     """Plans steps in coding order. `codes` holds every row of each column that is not constant."""
 
@@ -83,7 +99,7 @@ class Planner:
                 Step(order, gaps, keys, (time, 0, 0), self._effort.blocks) for order in orders
             ]
             step = min(options, key=self._cost)
-            self._segment.code(step, self._coder(step), self._codes(step))
+            self._accept(step)
             return [step]
         plans = [self._plan_axes_apart(order, gaps, time) for order in orders]
         self.give(axes)
@@ -95,59 +111,46 @@ class Planner:
         total, steps = 0.0, []
         for place, number in enumerate(order):
             parents = (time, *order[:place], NO_COLUMN, NO_COLUMN)[:3]
-            step = Step((number,), gaps, parents=parents, style=counted.NUMBER_STYLES[1])
-            predictors = (
-                counted.FROM_LAST,
-                counted.FROM_AKIN,
-                counted.FROM_GUIDE,
-                counted.FROM_FIT,
-            )
-            step, cost = self._cheapest(replace(step, predictor=p) for p in predictors)
-            self._segment.code(step, self._coder(step), self._codes(step))
+            options = map(Counting, range(counted.FROM_LAST, counted.FROM_FIT + 1))
+            step, cost = self._cheapest(Step((number,), gaps, parents=parents), options)
+            self._accept(step)
             total += cost
             steps.append(step)
         return total, steps
 
     def plan_column(self, number: int, gaps: int = NO_COLUMN, key: int = NO_COLUMN) -> Step:
         """The step for one column. `key` is a column that is known to bear on it."""
-        column, thorough = self._columns[number], self._effort.blocks > 0
+        column = self._columns[number]
         known = [other for other in self._segment.codes if other != gaps][-_RECENT_COLUMNS:]
         parents, length = self._parents(number, known)
         step = Step((number,), gaps, (key or parents[0], NO_COLUMN, NO_COLUMN), parents)
-        step, cost = self._cheapest(self._counted_options(step))
+        step, cost = self._cheapest(step, _countings(column))
         if not key:
-            labels = [k for k in known if self._columns[k].high - self._columns[k].low < 2**12]
-            probe = replace(step, style=step.style % 2 + 2 * (step.style % 2))
-            costs = {k: self._cost(replace(probe, keys=(k, 0, 0))) for k in (NO_COLUMN, *labels)}
-            keys = [k for k in sorted(costs, key=costs.__getitem__) if costs[k] < costs[NO_COLUMN]]
-            if step.predictor == counted.FROM_RECALL:
-                keys = [step.keys[0], *(k for k in keys if k != step.keys[0])]
-            step = replace(step, keys=(*keys, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3])
-        if thorough:
-            step = replace(step, style=step.style + 2)
+            step = self._with_keys(step, known)
+        if self._effort.blocks:
+            step = replace(step, counting=step.counting._replace(thorough=1))
             wide = column.high - column.low > _FEW_LABELS and not column.differenced and not key
             if wide and column.has_places and cost > 0.3:
                 measured = Step((number,), gaps, step.keys, parents, self._effort.blocks, length)
                 # The network learns more from the rows beyond the sample than the counts do.
                 if self._cost(measured) < 1.05 * self._cost(step):
                     step = measured
-        self._segment.code(step, self._coder(step), self._codes(step))
+        self._accept(step)
         return step
 
-    def _counted_options(self, step: Step) -> list[Step]:
-        column = self._columns[step.columns[0]]
-        labels = replace(step, style=counted.LABEL_STYLES[1], symbol_bits=column.high.bit_length())
-        may_be_labels = column.low >= 0 and labels.symbol_bits <= counted.MAX_SYMBOL_BITS
-        if may_be_labels and column.high <= _FEW_LABELS:
-            return [labels]
-        numbers = replace(step, style=counted.NUMBER_STYLES[1])
-        options = [replace(numbers, predictor=p) for p in range(counted.PREDICTORS)]
-        if may_be_labels:
-            options += [
-                replace(labels, predictor=p)
-                for p in (counted.FROM_LAST, counted.FROM_RECALL, counted.FROM_SEQUEL)
-            ]
-        return options
+    def _with_keys(self, step: Step, known: list[int]) -> Step:
+        """The step with the three columns of labels that help it most."""
+        labels = [k for k in known if self._columns[k].high - self._columns[k].low < 2**12]
+        recalls = step.counting.predictor == counted.FROM_RECALL
+        probe = (
+            replace(step, counting=step.counting._replace(predictor=counted.FROM_LAST))
+            if recalls
+            else step
+        )
+        costs = {k: self._cost(replace(probe, keys=(k, 0, 0))) for k in (NO_COLUMN, *labels)}
+        keys = [k for k in sorted(costs, key=costs.__getitem__) if costs[k] < costs[NO_COLUMN]]
+        keys = list(dict.fromkeys([*step.keys[:recalls], *keys]))
+        return replace(step, keys=(*keys, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3])
 
     def _parents(self, number: int, known: list[int]) -> tuple[tuple[int, ...], int]:
         """The known columns whose changes explain most of this one's, and the vector's length."""
@@ -173,8 +176,16 @@ class Planner:
             moments = moments - np.outer(moments[best], moments[best]) / moments[best, best]
         return (*parents, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3], 0
 
-    def _cheapest(self, options: Iterable[Step]) -> tuple[Step, float]:
-        return min(((step, self._cost(step)) for step in options), key=lambda pair: pair[1])
+    def _cheapest(self, step: Step, countings: Iterable[Counting]) -> tuple[Step, float]:
+        options = [replace(step, counting=counting) for counting in countings]
+        costs = [
+            self._cost(option) + _WORTH_A_FIT * (option.counting.predictor == counted.FROM_FIT)
+            for option in options
+        ]
+        return options[costs.index(min(costs))], min(costs)
+
+    def _accept(self, step: Step) -> None:
+        self._segment.code(step, self._coder(step), self._codes(step))
 
     def _cost(self, step: Step) -> float:
         """Bits a row on the sample."""

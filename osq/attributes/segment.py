@@ -68,12 +68,9 @@ class Segment:
         keys = tuple(self.codes.get(key, self._zeros) for key in step.keys)
         if step.blocks:
             return self._run_mixed(step, coder, codes, keys, rows, guess_hints)
-        fitted = step.predictor == counted.FROM_FIT
-        counted.code_counted(
-            coder, codes[0], step.predictor, step.symbol_bits, counted.CONTEXTS[step.style], keys,
-            self._places(step.parents) if fitted else self._points, rows, count_hints,
-            counted.initial_state(self._size, step.style),
-        )  # fmt: skip
+        fitted = step.counting.predictor == counted.FROM_FIT
+        parents = self._places(step.parents) if fitted else self._points
+        counted.code_counted(coder, codes[0], step.counting, keys, parents, rows, count_hints)
         return rows.links
 
     def _run_mixed(
