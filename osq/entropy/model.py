@@ -1,0 +1,148 @@
+"""A model: named integer networks, and the settings of the context that feeds them."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+
+from osq.container import Cursor, sized, varint
+from osq.entropy import graphs
+from osq.entropy.backends import Runner, compile_network
+from osq.entropy.network import MAX_WIDTH, Layer, Network, answer_of, known_question, run_exactly
+from osq.errors import ModelError, OsqError
+
+SHIPPED = ("default", "fast", "best", "octsqueeze")
+EFFORTS = ("fast", "default", "best")
+MAX_MODEL_BYTES = 1 << 22
+_MAX_ENTRIES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Weights for one of osq's own network designs.
+
+    Attributes
+    ----------
+    context
+        Which function computes the networks' inputs, with its version.
+    settings
+        That function's settings, and ``effort``: an index into `EFFORTS` for the other fields.
+    answers
+        For each network, the checksum of its output on `known_question`.
+    """
+
+    context: str
+    settings: Mapping[str, int]
+    networks: Mapping[str, Network]
+    answers: Mapping[str, int]
+    name: str = ""
+    shipped: bool = False
+    _runners: dict[tuple[str, str], Runner] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        for name, network in self.networks.items():
+            inputs, outputs = zip(*(layer.weights.shape for layer in network), strict=True)
+            if inputs[1:] != outputs[:-1] or name not in self.answers:
+                raise ModelError(f"the layers of the model's network {name!r} do not fit together")
+        if self.settings.get("effort") not in range(len(EFFORTS)):
+            raise ModelError("the model names no known effort")
+
+    @classmethod
+    def of(cls, context: str, settings: Mapping[str, int], networks: dict[str, Network]) -> "Model":
+        """A new model, with its known answers worked out."""
+        answers = {k: answer_of(run_exactly(n, known_question(n))) for k, n in networks.items()}
+        return cls(context, settings, networks, answers)
+
+    @cached_property
+    def hash(self) -> bytes:
+        """Names the model in files. It depends on the integers alone, not on their ONNX form."""
+        return hashlib.sha256(self.to_bytes()).digest()[:8]
+
+    @property
+    def effort(self) -> str:
+        return EFFORTS[self.settings["effort"]]
+
+    def runner(self, network: str, device: str) -> Runner:
+        if (network, device) not in self._runners:
+            runner = compile_network(self.networks[network], self.answers[network], device)
+            self._runners[network, device] = runner
+        return self._runners[network, device]
+
+    def to_bytes(self) -> bytes:
+        parts = [sized(self.context), varint(len(self.settings))]
+        parts += [sized(name) + varint(value) for name, value in sorted(self.settings.items())]
+        parts.append(varint(len(self.networks)))
+        for name, network in sorted(self.networks.items()):
+            parts += [sized(name), varint(self.answers[name], len(network))]
+            for layer in network:
+                parts += [varint(*layer.weights.shape), layer.weights.tobytes()]
+                parts += [layer.bias.astype("<i4").tobytes(), layer.shift.tobytes()]
+        return b"".join(parts)
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Model":
+        _check_size(len(content))
+        cursor = Cursor(content, "the embedded model")
+
+        def layer() -> Layer:
+            inputs, outputs = (cursor.count("units", MAX_WIDTH) for _ in range(2))
+            weights = np.frombuffer(cursor.take(inputs * outputs), np.int8)
+            bias = np.frombuffer(cursor.take(4 * outputs), "<i4").astype(np.int32)
+            shift = np.frombuffer(cursor.take(outputs), np.uint8)
+            return Layer(weights.reshape(inputs, outputs), bias, shift)
+
+        def entries(what: str) -> range:
+            return range(cursor.count(what, _MAX_ENTRIES))
+
+        context, networks, answers = cursor.text(), {}, {}
+        settings = {cursor.text(): cursor.varint() for _ in entries("settings")}
+        for _ in entries("networks"):
+            name = cursor.text()
+            answers[name] = cursor.varint()
+            networks[name] = tuple(layer() for _ in entries("layers"))
+            if not networks[name]:
+                raise ModelError(f"the embedded model's network {name!r} has no layers")
+        return cls(context, settings, networks, answers, "embedded")
+
+    def to_onnx(self) -> bytes:
+        description = {"context": self.context, "settings": self.settings, "answers": self.answers}
+        return graphs.portable_graph(self.networks, description)
+
+
+def load_model(name: str | Path) -> Model:
+    """A shipped model by name, or one made by `osq train` by path."""
+    if isinstance(name, str) and name in SHIPPED:
+        return _shipped(name)
+    path = Path(name)
+    if not path.is_file():
+        raise ModelError(f"no model {str(name)!r}: give one of {', '.join(SHIPPED)}, or a file")
+    _check_size(path.stat().st_size)
+    return _from_onnx(path.read_bytes(), path.name, shipped=False)
+
+
+def shipped_model(model_hash: bytes) -> Model | None:
+    return next((m for m in map(_shipped, SHIPPED) if m.hash == model_hash), None)
+
+
+@cache
+def _shipped(name: str) -> Model:
+    content = resources.files("osq_models").joinpath(f"{name}.onnx").read_bytes()
+    return _from_onnx(content, name, shipped=True)
+
+
+def _from_onnx(content: bytes, name: str, shipped: bool) -> Model:
+    try:
+        networks, about = graphs.read_portable_graph(content)
+        settings = {key: int(value) for key, value in about["settings"].items()}
+        return Model(about["context"], settings, networks, about["answers"], name, shipped)
+    except (OsqError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise ModelError(f"{name} is not a model made by 'osq train' ({error!r})") from error
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_MODEL_BYTES:
+        raise ModelError(f"a model may take {MAX_MODEL_BYTES} bytes, and this one takes {size}")

@@ -1,0 +1,155 @@
+"""The OctSqueeze paper's model: a node's own context, mixed with that of its ancestors.
+
+Byte 0 says that a node is a leaf that ends early. Its point then takes three plain bits a level.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from osq.entropy.model import Model
+from osq.entropy.range_coder import Coder, code_uniform
+from osq.errors import ModelError
+from osq.geometry import octree, polar
+from osq.geometry.context.rows import hand_down
+from osq.geometry.context.shape import scale_byte, signed_byte
+from osq.geometry.occupancy import code_softmax
+from osq.geometry.sensor import Sensor
+from osq.jit import compiled, kernel
+from osq.lanes import least, most, numbered, pack, store
+
+NAME = "ancestors-1"
+#: The inputs in the order in which the paper's ablation adds them, and where each ends in a row.
+INPUTS = {"level": 16, "parent": 24, "octant": 32, "location": 48}
+WIDTH, HIDDEN, SYMBOLS = 48, 128, 256
+_BATCH = 4096
+
+
+def widths(settings: Mapping[str, int]) -> dict[str, tuple[int, int]]:
+    """The inputs and outputs of each network."""
+    aggregations = settings.get("aggregations", -1)
+    if aggregations not in range(9) or settings.get("inputs") not in range(1, len(INPUTS) + 1):
+        raise ModelError("the model's inputs or aggregations are out of range")
+    mixers = {f"mix{k}": (2 * HIDDEN, HIDDEN) for k in range(aggregations)}
+    return {"embed": (WIDTH, HIDDEN), **mixers, "predict": (HIDDEN, SYMBOLS)}
+
+
+@compiled
+def _describe(
+    settings: np.ndarray, keys: np.ndarray, lineage: np.ndarray, shift: int
+) -> np.ndarray:
+    rows, pose = np.empty((len(keys), WIDTH), np.uint8), settings[0]
+    size = pose["cell_scale"] + 4 * shift + 40 if pose["interval"] else 4 * shift
+    for node, key in enumerate(keys):
+        row = rows[node]
+        for at in (0, 8):
+            store(row, at, least(most(size - (numbered() + at << 2), 0), 4) * 16 + 96)
+        store(row, 16, (lineage[node] >> 3 >> numbered() & 1) * 64 + 96)
+        store(row, 24, ((numbered() == (key & 7)) & 64) + 96)
+        x, y, z = octree.cell_of(key)
+        half = (128 << shift) - 128
+        x, y, z = (x << shift + 8) + half, (y << shift + 8) + half, (z << shift + 8) + half
+        radius, _, _, _, z = polar.sight(pose, x, y, z)
+        x, y, far = x - pose["x"], y - pose["y"], max(radius, abs(z))
+        direction = pack((x << 9) // far, (y << 9) // far, (z << 12) // far, 0, 0, 0, 0, 0)
+        store(row, 32, signed_byte(direction + (pack(0, 0, 0, x, y, z, 0, 0) >> shift + 5)))
+        store(row, 40, scale_byte(pack(abs(x), abs(y), abs(z), radius, 0, 0, 0, 0) >> shift + 1))
+        if not pose["interval"]:
+            row[32:] = 128
+    return rows
+
+
+@kernel
+def _code_symbols(coder: Coder, logits: np.ndarray, symbols: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(symbols)):
+        symbols[i] = code_softmax(coder, np.int64(symbols[i]), logits[i], 8, sums)
+
+
+@kernel
+def _code_offsets(coder: Coder, occupancy: np.ndarray, ended: np.ndarray) -> None:
+    for node in range(len(ended)):
+        if ended[node]:
+            child = octree.lowest_child(np.int64(occupancy[node]) | 128)
+            occupancy[node] = 1 << code_uniform(coder, child, 8)
+
+
+def lone_nodes(levels: list[np.ndarray]) -> list[np.ndarray]:
+    """For each of these levels, the nodes that have one child there and on all levels below."""
+    lone = [octree.CHILD_COUNT[levels[-1]] == 1] if levels else []
+    for occupancy in levels[-2::-1]:
+        counts = octree.CHILD_COUNT[occupancy]
+        lone.append((counts == 1) & lone[-1][np.cumsum(counts, dtype=np.int64) - 1])
+    return lone[::-1]
+
+
+class Walk:
+    """Goes down an octree from its root, one level at a time."""
+
+    def __init__(self, depth: int, inputs: int, sensor: Sensor) -> None:
+        self.keys, self.shift = np.zeros(1, np.int64), depth
+        self.ended = np.zeros(1, bool)
+        #: For each node that has not ended, its parent's place among those of the level above.
+        self.parents = np.zeros(1, np.int64)
+        self._lineage, self._settings = np.zeros(1, np.int32), sensor.tables.settings
+        self._width = list(INPUTS.values())[inputs - 1]
+
+    def rows(self) -> np.ndarray:
+        """The contexts of the nodes that have not ended."""
+        live = ~self.ended
+        rows = _describe(self._settings, self.keys[live], self._lineage[live], self.shift)
+        rows[:, self._width :] = 128
+        return rows
+
+    def symbols(self, occupancy: np.ndarray, lone: np.ndarray) -> np.ndarray:
+        """Their bytes. A point alone for four levels has left its neighbours behind, and ends."""
+        return np.where(lone & (self._lineage >> 11 >= 4), 0, occupancy)[~self.ended]
+
+    def descend(self, occupancy: np.ndarray, symbols: np.ndarray) -> None:
+        place = np.cumsum(~self.ended) - 1
+        ended = self.after(symbols)
+        self.keys, parents = octree.children(self.keys, occupancy)
+        self._lineage = hand_down(self._lineage, occupancy, self.keys, parents)
+        self.ended, self.shift = ended[parents], self.shift - 1
+        self.parents = place[parents[~self.ended]]
+
+    def after(self, symbols: np.ndarray) -> np.ndarray:
+        """The nodes that have ended, once `symbols` are known."""
+        ended = self.ended.copy()
+        ended[~ended] = symbols == 0
+        return ended
+
+
+class LevelCoder:
+    def __init__(self, depth: int, model: Model, sensor: Sensor, device: str) -> None:
+        self._walk = Walk(depth, model.settings["inputs"], sensor)
+        self._run = {name: model.runner(name, device) for name in model.networks}
+        self._states = [np.zeros((1, HIDDEN), np.uint8)] * model.settings["aggregations"]
+
+    @property
+    def keys(self) -> np.ndarray:
+        return self._walk.keys
+
+    def skip(self, occupancy: np.ndarray) -> None:
+        self._advance(None, occupancy)
+        self._walk.descend(occupancy, occupancy)
+
+    def code(self, coder: Coder, occupancy: np.ndarray, lone: np.ndarray) -> None:
+        symbols = self._walk.symbols(occupancy, lone)
+        self._advance(coder, symbols)
+        occupancy[~self._walk.ended] |= symbols
+        _code_offsets(coder, occupancy, self._walk.after(symbols))
+        self._walk.descend(occupancy, symbols)
+
+    def _advance(self, coder: Coder | None, symbols: np.ndarray) -> None:
+        rows, sums = self._walk.rows(), np.empty(SYMBOLS + 1, np.int64)
+        states = [np.empty((len(rows), HIDDEN), np.uint8) for _ in self._states]
+        for start in range(0, len(rows), _BATCH):
+            batch = slice(start, start + _BATCH)
+            hidden = self._run["embed"](rows[batch])
+            for k, (above, here) in enumerate(zip(self._states, states, strict=True)):
+                here[batch] = hidden
+                change = self._run[f"mix{k}"](np.hstack([hidden, above[self._walk.parents[batch]]]))
+                hidden = np.clip(change.astype(np.int16) + hidden - 128, 0, 255).astype(np.uint8)
+            if coder is not None:
+                _code_symbols(coder, self._run["predict"](hidden), symbols[batch], sums)
+        self._states = states

@@ -1,0 +1,219 @@
+"""The part of a context that comes from the beams: rays through the node, and nodes beside it."""
+
+import numpy as np
+
+from osq.geometry import polar
+from osq.geometry.context.scan import (
+    AZIMUTH,
+    AZIMUTHS,
+    BEAM,
+    CONES,
+    COSINE,
+    OTHER_BEAM,
+    PLACE,
+    RADIUS,
+    RANGES,
+    RECIPROCAL,
+    SINE,
+    TAGS,
+    Scan,
+    cone_distance,
+    handedness,
+    limited,
+)
+from osq.geometry.context.shape import Shape, clamped, scale_byte, signed_byte, size_byte
+from osq.geometry.context.space import STATE
+from osq.geometry.polar import TURN, Tables
+from osq.jit import inlined
+from osq.lanes import (
+    Lanes,
+    gather,
+    least,
+    load,
+    magnitude,
+    most,
+    numbered,
+    pack,
+    reverse,
+    scale,
+    store,
+    where,
+)
+
+_FAR = 1 << 11
+
+
+@inlined
+def arc(azimuths: Lanes, radius: int, shift: int) -> Lanes:
+    """The length that azimuths span at `radius`. 201 / 512 is pi / 8."""
+    return scale(azimuths, radius * 201 >> 9, 29 + shift)
+
+
+@inlined
+def _one_arc(azimuth: int, radius: int, shift: int) -> int:
+    return polar.signed(azimuth) * (radius * 201 >> 9) >> 29 + shift
+
+
+@inlined
+def _chords(beam: np.void, sine: int, aside: int, above: int) -> tuple[Lanes, Lanes]:
+    """Where a ray enters and leaves each child, as ranges from the node's centre.
+
+    The ray passes `aside` of and `above` that centre. It misses a child that it leaves first.
+    """
+    cosine, falling = COSINE[sine], np.int64(beam["slope"] < 0)
+    aside, above = limited(aside, _FAR), limited(above, _FAR)
+    x, y, z = numbered() >> 2, numbered() >> 1 & 1, (numbered() + falling) & 1
+    x_span, y_span, z_span = RECIPROCAL[cosine] >> 2, RECIPROCAL[sine] >> 2, beam["run"] >> 2
+    x_out = x * x_span + (aside * sine * RECIPROCAL[cosine] >> 16)
+    y_out = y * y_span - (aside * cosine * RECIPROCAL[sine] >> 16)
+    z_out = z * z_span + ((above if falling else -above) * beam["run"] >> 8)
+    enters = most(most(x_out - x_span, y_out - y_span), z_out - z_span)
+    return enters, least(least(x_out, y_out), z_out)
+
+
+@inlined
+def _firings_aside(tables: Tables, beam: int, sight: np.ndarray, inverse: int) -> tuple[int, int]:
+    """The azimuths from a node's centre to the two rays of a beam that enclose it."""
+    if len(tables.firings) == 0:
+        return 0, 0
+    azimuth = polar.ray_azimuth(tables.beams, beam, sight[AZIMUTH], inverse)
+    azimuth -= tables.beams[beam]["turn"]
+    return polar.nearest_firings(tables.firings, tables.firing_buckets, azimuth)
+
+
+@inlined
+def _store_range_lattice(
+    beam: np.void, radius: int, shift: int, enters: Lanes, leaves: Lanes, row: np.ndarray, at: int
+) -> int:
+    """How deep in each child the nearest possible range lies, and how many it holds."""
+    step = beam["range_frequency"] << shift + 1 >> 16
+    if not 0 < step < 1 << 13:
+        store(row, at, 128)
+        store(row, at + 8, 128)
+        return 0
+    radius = max(radius - beam["sideways"] ** 2 // (2 * radius), 0)
+    phase, period = (radius * beam["range_frequency"] - beam["range_phase"]) >> 16, 65536 // step
+    enters, leaves = clamped(enters, _FAR), clamped(leaves, _FAR)
+    first, last = enters * step + (phase & 0xFFFF), leaves * step + (phase & 0xFFFF)
+    off_middle = magnitude((first + last >> 1) << 16 >> 16)
+    depth = (leaves - enters << 2) - scale(off_middle, period, 13)
+    store(row, at, signed_byte(depth))
+    store(row, at + 8, size_byte(most((last >> 16) - (first >> 16), 0) << 8) * 2)
+    return period
+
+
+@inlined
+def _store_rays(
+    tables: Tables, scan: Scan, rays: int, shift: int, node: int, row: np.ndarray, at: int
+) -> int:
+    """Writes 48 + 8 * rays bytes. Returns the azimuth from the centre to the nearest ray."""
+    sight, beams = scan.sights[node], tables.beams
+    radius, sine, cosine = sight[RADIUS], sight[SINE], COSINE[sight[SINE]]
+    hand, inverse = handedness(scan.wedges[node]), polar.inverse(radius)
+    beam, other = sight[BEAM], sight[OTHER_BEAM]
+    x, y, z = (numbered() << 4 & 64) - 32, (numbered() << 5 & 64) - 32, (numbered() << 6 & 64) - 32
+    outward, across = x * cosine + y * sine >> 8, y * cosine - x * sine >> 8
+
+    above, other_above = (
+        cone_distance(beams, beam, sight, shift),
+        cone_distance(beams, other, sight, shift),
+    )
+    rise = (outward * (beams[beam]["slope"] >> 12) >> 12) - z
+    store(
+        row, at, size_byte(least(magnitude(rise + above), magnitude(rise + other_above)) << 3) * 2
+    )
+    turn, next_turn = _firings_aside(tables, beam, sight, inverse)
+    aside = limited(_one_arc(turn, radius, shift) * hand, 1 << 14)
+    next_aside = limited(_one_arc(next_turn, radius, shift) * hand, 1 << 14)
+    has_rays = np.int64(len(tables.firings) > 0)
+    nearest = least(magnitude(across - aside), magnitude(across - next_aside))
+    store(row, at + 8, size_byte(nearest << 3) * (2 * has_rays))
+
+    enters, leaves = _chords(beams[beam], sine, aside, above)
+    middle = enters + leaves >> 1
+    spacing = min(_one_arc(tables.settings[0]["interval"], radius, shift), 1 << 24)
+    is_only_ray = has_rays * (spacing > 48)
+    store(
+        scan.nudges,
+        8 * node,
+        where(leaves > enters, clamped(middle - outward, 48), 0) * is_only_ray,
+    )
+    store(row, at + 16, signed_byte(clamped(middle, 256) << 2))
+    period = _store_range_lattice(beams[beam], radius, shift, enters, leaves, row, at + 24)
+    distances = signed_byte(pack(above, other_above, aside, next_aside, 0, 0, 0, 0) << 1)
+    sizes = scale_byte(pack(0, 0, 0, 0, spacing, period, abs(above - other_above), has_rays << 10))
+    store(row, at + 40, where(numbered() < 4, distances, sizes))
+    for ray in range(rays):
+        if ray == 1:
+            enters, leaves = _chords(beams[beam], sine, next_aside, above)
+        elif ray > 1:
+            other_turn = _firings_aside(tables, other, sight, inverse)[ray - 2]
+            other_aside = _one_arc(other_turn, radius, shift) * hand
+            enters, leaves = _chords(beams[other], sine, other_aside, other_above)
+        store(row, at + 48 + 8 * ray, signed_byte(clamped(leaves - enters, 256) << 4))
+    return turn
+
+
+@inlined
+def _window(scan: Scan, field: int, place: int, first: int, hand: int) -> Lanes:
+    """Eight values of the line, from `first` places past `place`, in the wedge's direction."""
+    values = load(
+        scan.line, field * scan.line.shape[1] + place + (first if hand > 0 else -7 - first)
+    )
+    return where(hand + 1, values, reverse(values))
+
+
+@inlined
+def _trend(scan: Scan, place: int) -> int:
+    """Twice the change of range from one place to the next: the middle one of three guesses."""
+    ranges = scan.line[RANGES]
+    a, b = 2 * (ranges[place + 2] - ranges[place + 1]), 2 * (ranges[place - 1] - ranges[place - 2])
+    middle = max(min(a, b), min(max(a, b), ranges[place + 1] - ranges[place - 1]))
+    return limited(middle, 1 << 16)
+
+
+@inlined
+def describe(
+    tables: Tables, scan: Scan, shape: Shape, shift: int, node: int, row: np.ndarray, at: int
+) -> None:
+    """Writes the part at `row[at:]`."""
+    sight, hand = scan.sights[node], handedness(scan.wedges[node])
+    radius, beam, place = sight[RADIUS], sight[BEAM], sight[PLACE]
+    turn = _store_rays(tables, scan, shape.rays, shift, node, row, at)
+    at += 48 + 8 * shape.rays
+    own_range, interval = radius >> shift + 1, tables.settings[0]["interval"]
+    per_interval, trend = (1 << 44) // interval, _trend(scan, place) * hand
+
+    for first in range(1 - 4 * shape.along, 4 * shape.along, 8):
+        tags = _window(scan, TAGS, place, first, hand)
+        on_beam = tags >> 4 == beam
+        ranges = _window(scan, RANGES, place, first, hand) - own_range
+        turns = (_window(scan, AZIMUTHS, place, first, hand) - scan.line[AZIMUTHS, place]) * hand
+        cones = _window(scan, CONES, place, first, hand) - scan.line[CONES, place]
+        steps = scale(turns - turn * hand, per_interval, 40) - (numbered() + first << 4)
+        off_step = turns - (scale(turns, per_interval, 43) + 1 >> 1) * interval
+        store(row, at, gather(STATE, tags & 15) & on_beam)
+        store(row, at + 8, signed_byte(ranges & on_beam))
+        store(row, at + 16, signed_byte(ranges - ((numbered() + first) * trend >> 1) & on_beam))
+        store(row, at + 24, signed_byte(arc(turns, radius, shift) & on_beam))
+        store(row, at + 32, signed_byte(steps << 3 & on_beam))
+        store(row, at + 40, signed_byte(arc(off_step, radius, shift) << 1 & on_beam))
+        store(row, at + 48, signed_byte(cones << 1 & on_beam))
+        at += 56
+
+    for side in range(2 * shape.adjacent):
+        other = beam + (side // 2 + 1) * (1 - 2 * (side & 1))
+        listed = min(max(other, 0), len(tables.beams) - 1)
+        facing = polar.ray_azimuth(tables.beams, listed, sight[AZIMUTH], polar.inverse(radius))
+        bucket = (listed << 32 | (facing + TURN // 2) & (TURN - 1)) >> scan.bucket_shift
+        across = scan.starts[bucket] - (hand < 0)
+        tags = _window(scan, TAGS, across, -4, hand)
+        on_beam = tags >> 4 == (other if other == listed else -2)
+        ranges = _window(scan, RANGES, across, -4, hand)
+        turns = (_window(scan, AZIMUTHS, across, -4, hand) - facing) * hand
+        steps = scale(turns, per_interval, 40) - (numbered() - 4 << 4)
+        store(row, at, gather(STATE, tags & 15) & on_beam)
+        store(row, at + 8, signed_byte(ranges - own_range & on_beam))
+        store(row, at + 16, signed_byte(ranges - scan.line[RANGES, across] & on_beam))
+        store(row, at + 24, signed_byte(steps << 3 & on_beam))
+        at += 32

@@ -1,0 +1,115 @@
+"""The octree as sorted Morton keys, and its levels as occupancy bytes.
+
+A child's number is 4x + 2y + z, and bit n of an occupancy byte says that child n holds points.
+"""
+
+import numpy as np
+
+from osq.jit import compiled, inlined
+
+#: Three bits a level fill a signed 64-bit key.
+MAX_DEPTH = 21
+CHILD_COUNT = np.array([byte.bit_count() for byte in range(256)], np.uint8)
+
+
+@inlined
+def _spread(value: int) -> int:
+    value = (value | value << 32) & 0x1F00000000FFFF
+    value = (value | value << 16) & 0x1F0000FF0000FF
+    value = (value | value << 8) & 0x100F00F00F00F00F
+    value = (value | value << 4) & 0x10C30C30C30C30C3
+    return (value | value << 2) & 0x1249249249249249
+
+
+@inlined
+def _squeeze(value: int) -> int:
+    value &= 0x1249249249249249
+    value = (value | value >> 2) & 0x10C30C30C30C30C3
+    value = (value | value >> 4) & 0x100F00F00F00F00F
+    value = (value | value >> 8) & 0x1F0000FF0000FF
+    value = (value | value >> 16) & 0x1F00000000FFFF
+    return (value | value >> 32) & 0x1FFFFF
+
+
+@inlined
+def cell_of(key: int) -> tuple[int, int, int]:
+    return _squeeze(key >> 2), _squeeze(key >> 1), _squeeze(key)
+
+
+@compiled
+def morton_keys(cells: np.ndarray) -> np.ndarray:
+    """The keys of N x 3 cells."""
+    keys = np.empty(len(cells), np.int64)
+    for i in range(len(cells)):
+        keys[i] = _spread(cells[i, 0]) << 2 | _spread(cells[i, 1]) << 1 | _spread(cells[i, 2])
+    return keys
+
+
+@compiled
+def cells_of(keys: np.ndarray) -> np.ndarray:
+    """The N x 3 cells of keys."""
+    cells = np.empty((len(keys), 3), np.int64)
+    for i in range(len(keys)):
+        cells[i, 0], cells[i, 1], cells[i, 2] = cell_of(keys[i])
+    return cells
+
+
+@compiled
+def parents(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The keys and occupancy bytes of the level above sorted keys."""
+    above = np.empty(len(keys), np.int64)
+    occupancy = np.empty(len(keys), np.uint8)
+    last, previous, byte = -1, -1, 0
+    for key in keys:
+        is_new = np.int64(key >> 3 != previous)
+        last += is_new
+        previous = key >> 3
+        byte = byte & (is_new - 1) | 1 << (key & 7)
+        above[last] = previous
+        occupancy[last] = byte
+    return above[: last + 1], occupancy[: last + 1]
+
+
+@inlined
+def lowest_child(byte: int) -> int:
+    return np.int64(CHILD_COUNT[(byte & -byte) - 1])
+
+
+@compiled
+def children(keys: np.ndarray, occupancy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The keys of the level below, and the index of each one's parent."""
+    count = 0
+    for byte in occupancy:
+        count += CHILD_COUNT[byte]
+    below = np.empty(count, np.int64)
+    parent = np.empty(count, np.int32)
+    filled = 0
+    for node in range(len(keys)):
+        left = np.int64(occupancy[node])
+        while left:
+            below[filled] = keys[node] << 3 | lowest_child(left)
+            parent[filled] = node
+            filled += 1
+            left &= left - 1
+    return below, parent
+
+
+def occupancy_levels(keys: np.ndarray, depth: int) -> list[np.ndarray]:
+    """The occupancy bytes of levels 0 to depth - 1, from the sorted keys of level `depth`."""
+    levels = []
+    for _ in range(depth):
+        keys, occupancy = parents(keys)
+        levels.append(occupancy)
+    return levels[::-1]
+
+
+@compiled
+def level_counts(keys: np.ndarray, depth: int) -> np.ndarray:
+    """The number of nodes at levels 0 to `depth`, from the sorted keys of level `depth`."""
+    counts = np.zeros(depth + 1, np.int64)
+    for level in range(depth + 1):
+        shift, count = 3 * (depth - level), min(len(keys), 1)
+        for i in range(len(keys) - 1):
+            count += (keys[i] ^ keys[i + 1]) >> shift != 0
+        counts[level] = count
+    return counts

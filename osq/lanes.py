@@ -1,0 +1,186 @@
+"""Eight 32-bit integers that compiled code handles as one value.
+
+A node has eight children, and Numba does not vectorise loops that short. These functions emit
+LLVM's portable vector operations, so the results are the same on every processor. Lanes take the
+operators ``+ - * & | << >>`` and ``< > ==``, which give -1 for true and 0 for false. An integer
+stands for eight copies of itself. Nothing here checks bounds.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+#: For annotations: lanes exist only inside compiled functions.
+Lanes = Any
+_INT = ir.IntType(32)
+_VECTOR = ir.VectorType(_INT, 8)
+
+
+class _LanesType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: _LanesType) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_LANES = _LanesType()
+
+
+def _constant(values: Sequence[int], element: ir.Type = _INT) -> ir.Constant:
+    return ir.Constant(ir.VectorType(element, 8), list(values))
+
+
+def _operation(emit: Callable[..., Any], result: types.Type = _LANES) -> Any:
+    """Makes `emit(builder, *operands)` callable from compiled code.
+
+    Arrays reach it as pointers to their first element, and integers as lanes.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = []
+        for kind, value in zip(
+            signature.args[0], cgutils.unpack_tuple(builder, arguments[0]), strict=True
+        ):
+            if isinstance(kind, types.Array):
+                value = context.make_array(kind)(context, builder, value).data
+            elif kind != _LANES:
+                scalar = context.cast(builder, value, kind, types.int32)
+                first = builder.insert_element(_constant([0] * 8), scalar, _INT(0))
+                value = builder.shuffle_vector(first, first, _constant([0] * 8))
+            operands.append(value)
+        value = emit(builder, *operands)
+        return context.get_dummy_value() if result == types.none else value
+
+    def declare(_: Any, *operands: types.Type) -> Any:
+        return result(types.StarArgTuple.from_types(operands)), lower
+
+    declare.__name__ = declare.__qualname__ = emit.__name__
+    return intrinsic(declare)
+
+
+def _overload(symbol: Callable[..., Any], emit: Callable[..., Any]) -> None:
+    operation = _operation(emit)
+
+    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
+    def implement(a: Any, b: Any) -> Any:
+        def apply(a: Any, b: Any) -> Any:
+            return operation(a, b)
+
+        return apply if _LANES in (a, b) else None
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.sext(builder.icmp_signed(sign, a, b), _VECTOR)
+
+
+for _symbol, _emit in {
+    operator.add: ir.IRBuilder.add,
+    operator.sub: ir.IRBuilder.sub,
+    operator.mul: ir.IRBuilder.mul,
+    operator.and_: ir.IRBuilder.and_,
+    operator.or_: ir.IRBuilder.or_,
+    operator.lshift: ir.IRBuilder.shl,
+    operator.rshift: ir.IRBuilder.ashr,
+    operator.lt: _comparison("<"),
+    operator.gt: _comparison(">"),
+    operator.eq: _comparison("=="),
+}.items():
+    _overload(_symbol, _emit)
+
+
+def _least(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.icmp_signed("<", a, b), a, b)
+
+
+def _most(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.icmp_signed(">", a, b), a, b)
+
+
+def _where(builder: Any, condition: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.icmp_signed("!=", condition, _constant([0] * 8)), a, b)
+
+
+def _address(builder: Any, array: Any, index: Any, lane: int = 0) -> Any:
+    return builder.gep(array, [builder.extract_element(index, _INT(lane))])
+
+
+def _load(builder: Any, array: Any, index: Any) -> Any:
+    pointer = builder.bitcast(_address(builder, array, index), _VECTOR.as_pointer())
+    return builder.load(pointer, align=4)
+
+
+def _gather(builder: Any, array: Any, indices: Any) -> Any:
+    lanes = _constant([0] * 8)
+    for lane in range(8):
+        value = builder.load(_address(builder, array, indices, lane))
+        lanes = builder.insert_element(lanes, value, _INT(lane))
+    return lanes
+
+
+def _store(builder: Any, array: Any, index: Any, lanes: Any) -> None:
+    address = _address(builder, array, index)
+    element = array.type.pointee
+    values = builder.trunc(lanes, ir.VectorType(element, 8))
+    builder.store(values, builder.bitcast(address, values.type.as_pointer()), align=1)
+
+
+def _total(builder: Any, lanes: Any) -> Any:
+    for distance in (4, 2, 1):
+        partners = _constant([lane ^ distance for lane in range(8)])
+        lanes = builder.add(lanes, builder.shuffle_vector(lanes, lanes, partners))
+    return builder.sext(builder.extract_element(lanes, _INT(0)), ir.IntType(64))
+
+
+def _scale(builder: Any, lanes: Any, factor: Any, shift: Any) -> Any:
+    wide = ir.IntType(64)
+    a, b, shift = (builder.sext(v, ir.VectorType(wide, 8)) for v in (lanes, factor, shift))
+    product = builder.ashr(builder.mul(a, b), shift)
+    product = _least(builder, product, _constant([1 << 24] * 8, wide))
+    return builder.trunc(_most(builder, product, _constant([-1 << 24] * 8, wide)), _VECTOR)
+
+
+def _log2(builder: Any, lanes: Any) -> Any:
+    # A float's exponent and leading mantissa bits are just this, and the conversion is exact.
+    bits = builder.bitcast(builder.sitofp(lanes, ir.VectorType(ir.FloatType(), 8)), _VECTOR)
+    return builder.sub(builder.ashr(bits, _constant([19] * 8)), _constant([127 * 16] * 8))
+
+
+def _pack(builder: Any, *values: Any) -> Any:
+    lanes = _constant([0] * 8)
+    for lane, value in enumerate(values):
+        lanes = builder.insert_element(lanes, builder.extract_element(value, _INT(0)), _INT(lane))
+    return lanes
+
+
+#: pack(a, ..., h): eight integers as lanes.
+pack = _operation(_pack)
+#: numbered(): 0 to 7.
+numbered = _operation(lambda builder: _constant(range(8)))
+least = _operation(_least)
+most = _operation(_most)
+magnitude = _operation(lambda builder, a: _most(builder, a, builder.sub(_constant([0] * 8), a)))
+#: where(condition, a, b): a where the condition is not 0, else b.
+where = _operation(_where)
+#: load(array, i): elements i to i + 7 of an int32 array, taken as flat.
+load = _operation(_load)
+#: gather(array, indices), from an int32 array.
+gather = _operation(_gather)
+#: store(array, i, lanes): into elements i to i + 7 of an int32 or uint8 array, taken as flat.
+store = _operation(_store, types.none)
+total = _operation(_total, types.int64)
+#: scale(lanes, factor, shift): lanes * factor >> shift without overflow, limited to +-2**24.
+scale = _operation(_scale)
+#: log2(lanes): 16 times the binary logarithm, linear between powers of two, of 1 .. 2**24.
+log2 = _operation(_log2)
+reverse = _operation(lambda builder, a: builder.shuffle_vector(a, a, _constant(range(7, -1, -1))))
+#: shift_in(before, lanes): the last lane of `before`, then the first seven of `lanes`.
+shift_in = _operation(lambda builder, a, b: builder.shuffle_vector(a, b, _constant(range(7, 15))))
