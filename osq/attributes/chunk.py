@@ -1,10 +1,8 @@
 """A chunk's fields as numbered columns, and the run of all steps over them."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,14 +15,12 @@ from osq.attributes.rows import padded
 from osq.attributes.segment import Segment
 from osq.entropy.range_coder import Coder
 from osq.geometry.grid import Grid
+from osq.parallel import in_order
 
 #: Columns that a full octree gives: each row's cell, the float32 exponent of that cell's centre,
 #: and whether the row has no cell. Those of the fields follow.
 CELLS, EXPONENTS, NO_CELL = (1, 2, 3), (4, 5, 6), 7
 FIRST_COLUMN = 8
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -70,16 +66,6 @@ class Field:
             Step.read(description, numbered) for _ in range(description.take(0, count + 1))
         ]
         return read
-
-
-def in_parallel(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> list[Result]:
-    items = list(items)
-    if threads < 2 or len(items) < 2:
-        return [work(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
 
 
 def given_columns(grid: Grid, cells: np.ndarray, row_leaves: np.ndarray) -> dict[int, np.ndarray]:
@@ -129,7 +115,7 @@ def code_segments(
                 for row, number in zip(block, step.columns, strict=True):
                     codes[number][rows] = row[PAD:]
 
-    in_parallel(code_segment, enumerate(segment_rows(layout, count)), threads)
+    list(in_order(code_segment, enumerate(segment_rows(layout, count)), threads))
 
 
 def origin_cell(grid: Grid) -> np.ndarray:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from osq.attributes.description import Description
-from osq.attributes.mixture import LISTED, SINGLE, WHOLE
+from osq.attributes.lanes import BULK
+from osq.attributes.mixture import FARTHEST_PLACE, LISTED, SINGLE, WHOLE
 
-#: Places are float64, and whole up to here.
-FARTHEST_PLACE = 2**53
+#: With this gain a subnormal float32 is still too small to have a place other than zero.
+MAX_EXPONENT = 90
 _SAMPLE = 2048
 
 
@@ -59,6 +60,7 @@ class Column:
         if self.kind != WHOLE and self.exponent is not None:
             with np.errstate(invalid="ignore"):
                 places = from_ordinals(codes, np.dtype("f4")).astype(np.float64) * self.gain
+                places = places + BULK - BULK
         else:
             places = codes.astype(np.float64)
         return np.fmin(np.fmax(places, -FARTHEST_PLACE, out=places), FARTHEST_PLACE, out=places)
@@ -83,7 +85,7 @@ class Column:
         if flags < 0:
             return cls(base=base)
         pitch, kind = description.take(), flags >> 2
-        exponent = description.take(-128, 128) if flags & 2 else None
+        exponent = description.take(-MAX_EXPONENT, MAX_EXPONENT) if flags & 2 else None
         entries = description.take(2 if kind == LISTED else 0)
         table = np.cumsum(description.take_many(entries))
         low, high = 0, entries - 1

@@ -29,7 +29,7 @@ _LIMIT = 16 * 64
 _ODDS = np.array([(64 + i % 64) << i // 64 for i in range(_LIMIT)], np.int64)
 _LIKELIER = np.minimum(CERTAIN * _ODDS // (_ODDS + 64), CERTAIN - 1)
 _CHANCES = np.concatenate([CERTAIN - _LIKELIER[::-1], _LIKELIER]).astype(np.uint16)
-_PRIOR, _MOST_EVIDENCE = 1 << 14, 48 << 16
+_PRIOR, _MOST_EVIDENCE = 3 << 13, 64 << 16
 _STEPS = ((3 << 25) // (np.arange((_MOST_EVIDENCE >> 12) + 1) * 4096 + _PRIOR)).astype(np.int32)
 
 
@@ -128,7 +128,7 @@ def _code_difference(coder: Coder, difference: int, contexts: _Contexts, usual: 
         return 0
     negative = _decide(coder, difference < 0, contexts, 1 - 16 * length)
     node, top, rest = 2 + negative, 1, length - 1
-    while rest > 0 and node < (8 if contexts.thorough else 4):
+    while rest > 0 and node < 8 and (contexts.thorough or (node < 4 and length < 5)):
         rest -= 1
         bit = _decide(coder, size >> rest & 1, contexts, node - 16 * length)
         node, top = 2 * node + bit, 2 * top + bit

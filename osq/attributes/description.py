@@ -9,7 +9,6 @@ from osq.container import Cursor, sized, varint
 from osq.entropy import range_coder
 from osq.errors import DamagedFileError
 
-
 _PLAIN = Counting()
 
 

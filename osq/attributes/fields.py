@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from osq.attributes.columns import from_ordinals, ordinals
+from osq.attributes.columns import MAX_EXPONENT, from_ordinals, ordinals
 from osq.attributes.description import Description
 from osq.geometry.grid import FARTHEST
 
@@ -101,7 +101,11 @@ class Form:
         method = description.take(0, BINARY if dtype in (_SINGLE, _DOUBLE) else BYTES)
         narrowed = bool(description.take(0, int(dtype == _DOUBLE)))
         decimal = method in (DIVIDED, MULTIPLIED)
-        power = description.take(0, _MOST_DECIMALS) if decimal else description.take(-128, 128)
+        power = (
+            description.take(0, _MOST_DECIMALS)
+            if decimal
+            else description.take(-MAX_EXPONENT, MAX_EXPONENT)
+        )
         bits = description.take_many(description.take(0) * width)
         patterns = bits.astype(f"i{stored.itemsize}").view(stored).reshape(-1, width)
         return cls(dtype, patterns, method, narrowed, power)
@@ -133,6 +137,12 @@ def label_patterns(values: np.ndarray, odd: np.ndarray) -> tuple[np.ndarray, np.
     return distinct.view(values.dtype).reshape(len(distinct), -1), labels
 
 
+def _fit_singles(doubles: np.ndarray) -> bool:
+    """Whether every value is zero or a normal float32, judged by its bits."""
+    bits = doubles.view(np.int64) & 2**63 - 1
+    return not ((bits & 2**29 - 1).any() or ((bits > 0) & (bits < 897 << 52)).any())
+
+
 def choose_form(values: np.ndarray, patterns: np.ndarray, is_packed: bool) -> Form:
     """The form for N x k values with no odd rows. `is_packed` says that each holds four bytes."""
     form = Form(values.dtype, patterns)
@@ -141,18 +151,16 @@ def choose_form(values: np.ndarray, patterns: np.ndarray, is_packed: bool) -> Fo
     if values.dtype not in (_SINGLE, _DOUBLE) or not values.size:
         return form
     sample = values[:: len(values) // _SAMPLE + 1].ravel()
-    if values.dtype == _DOUBLE and all(
-        np.array_equal(v.astype(_SINGLE), v) for v in (sample, values)
-    ):
+    if values.dtype == _DOUBLE and _fit_singles(sample) and _fit_singles(values):
         form = replace(form, narrowed=True)
     sample = sample.astype(form.working_type)
     reach = max(float(values.max()), -float(values.min()))
     # A unit vector's components get the same scale, though one of them may reach 1.
     leading_bit = math.frexp(reach * (1 - 2.0**-20))[1]
     if form.working_type == _SINGLE:
-        best = replace(form, power=min(24 - leading_bit, 128))
+        best = replace(form, power=min(24 - leading_bit, MAX_EXPONENT))
     else:
-        best = replace(form, method=BINARY, power=min(53 - leading_bit, 128))
+        best = replace(form, method=BINARY, power=min(53 - leading_bit, MAX_EXPONENT))
 
     spacing = np.spacing(np.abs(sample[sample != 0])).astype(np.float64)
     most_saved = 0.25

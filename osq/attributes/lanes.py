@@ -13,7 +13,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from osq.jit import inlined
+
 LANES = 16
+#: What float64 values are coarsened with.
+BULK = 2.0**22
 #: In annotations: a value that exists only inside compiled code.
 Lanes = Any
 
@@ -97,9 +101,11 @@ def store(builder: Any, array: Any, start: Any, value: Any) -> None:
 
 @_operation(_lanes, None, types.int64, types.float64)
 def offsets(builder: Any, array: Any, start: Any, origin: Any) -> Any:
-    """Sixteen elements of a float64 array less `origin`, then rounded to float32."""
+    """Sixteen elements of a float64 array less `origin`, coarsened, then rounded to float32."""
     doubles = builder.load(builder.gep(array, [start]), typ=_DOUBLES, align=8)
-    return builder.fptrunc(builder.fsub(doubles, _repeat(builder, origin)), _FLOATS)
+    bulk = ir.Constant(_DOUBLES, [BULK] * LANES)
+    gaps = builder.fadd(builder.fsub(doubles, _repeat(builder, origin)), bulk)
+    return builder.fptrunc(builder.fsub(gaps, bulk), _FLOATS)
 
 
 @_operation(_lanes, _lanes)
@@ -174,6 +180,15 @@ def least_key(builder: Any, value: Any, above: Any) -> Any:
     keys = builder.select(wanted, keys, ir.Constant(_WORDS, [2**31 - 1] * LANES))
     keys = _fold(builder, keys, lambda a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
     return builder.sext(builder.extract_element(keys, ir.IntType(32)(0)), ir.IntType(64))
+
+
+@inlined
+def coarsen(value: Lanes, bulk: float) -> Lanes:
+    """Rounds away whatever is tiny beside `bulk`, in lanes or in a float64.
+
+    This keeps subnormal numbers, which some processes flush to zero, out of every result.
+    """
+    return value + bulk - bulk
 
 
 def _define(symbol: Any, instruction: str) -> None:

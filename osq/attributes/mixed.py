@@ -59,6 +59,7 @@ class State(NamedTuple):
     recall: np.ndarray
     hashes: np.ndarray
     flat_links: np.ndarray
+    tireless: bool
 
 
 def initial_state(rows: int, axes: int, blocks: int) -> State:
@@ -76,6 +77,7 @@ def initial_state(rows: int, axes: int, blocks: int) -> State:
         np.zeros(_RECALL_SIZE),
         np.zeros((2, HASH_SIZE if axes > 1 else 0), np.int32),
         np.zeros((rows if axes > 1 else 0, LINKS), np.int32),
+        blocks > 1,
     )
 
 
@@ -89,7 +91,8 @@ def _aligned(*shape: int) -> np.ndarray:
 
 @inlined
 def _size(gaps: Lanes) -> Lanes:
-    return rough_log2(0.25 - clamp(0 - magnitude(gaps), -(2.0**54), 0))
+    """About 3 + log2 of each gap, and at least 1. NaN counts as the widest."""
+    return rough_log2(2 - clamp(magnitude(gaps) * -8, -(2.0**57), 0))
 
 
 @inlined
@@ -129,6 +132,8 @@ def code_measures(
             continue
         count += 1
         rate = _RATE + _EARLY_RATE * _EARLY_ROWS / (_EARLY_ROWS + count)
+        # The hidden layer is the slow part, and needs fewer and fewer rows.
+        deeply = state.tireless or count < 2048 or count & (1 if count < 8192 else 3) == 0
         kind, akin = rows.kinds[row], np.int64(rows.akin[row])
         past = Past(last, second, third, akin, guide, older_guide)
         cases = (
@@ -168,27 +173,27 @@ def code_measures(
             usual = load(records, (1 + kind) * LANES)
             network.set_input(gate, 0, usual, 1 / count)
             network.set_input(gate, 1, load(records, 0), 1 / count)
-            network.set_input(gate, 2, load(hints, row * LANES), 1 / count)
+            network.set_input(gate, 2, load(hints, row * LANES) + 1, 1 / count)
             network.set_input(gate, 3, _size(offsets(notes, GUESS, notes[GUESS])), 1 / count)
             network.set_input(gate, 4, _size(offsets(notes, CLUE, 0)), 1 / count)
             weights, spreads = network.predict(gate, cases)
             weights = clamp(weights * 2 - usual, -4096, 4096)
             weights = rough_exp2(clamp(weights - greatest(weights), -20, 0))
-            wanted = -1 - usual - spreads
+            wanted = 2 - usual - spreads
             allowed = clamp(wanted, -60, 6)
             narrowness = rough_exp2(allowed)
             code, by_weight, by_spread = code_mixed(
                 coder, codes[i, row], domain, notes, weights, narrowness
             )
             by_spread = by_spread + clamp(wanted - allowed, -1, 1) * 0.125
-            network.learn(gate, cases, by_weight * rate, by_spread * rate)
+            network.learn(gate, cases, by_weight * rate, by_spread * rate, deeply)
 
             value = place_of(domain, code)
             codes[i, row], values[axis, row] = code, value
             missed = _size(offsets(notes, GUESS, value))
             store(records, 0, missed)
             store(hints, row * LANES, missed)
-            store(records, (1 + kind) * LANES, usual + (missed - usual) * 0.125)
+            store(records, (1 + kind) * LANES, usual + (missed - usual) * 0.0625)
             step = value - values[axis, last]
             short_learn(short_fit, terms, step, step - short)
             notes[TERM + TERMS] = value - base
@@ -197,7 +202,7 @@ def code_measures(
             state.misses[axis, 0] = step - short
             state.misses[axis, 2] = value - notes[GUESS]
             state.recall[slot] = value
-            mean += (value - mean) * 0.0625
+            mean += (value + 2.0**-20 - mean) * 0.0625
         if axes > 1:
             link_row(points, 3, row, spacing, state.hashes[1], links)
         last, second, third = row, last, second

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from osq.attributes.lanes import (
+    BULK,
     LANES,
     Lanes,
     clamp,
+    coarsen,
     filled,
     lane,
     least_key,
@@ -23,6 +25,8 @@ from osq.jit import inlined
 
 #: What a code stands for: itself, the float32 with that ordinal, or an entry of a table.
 WHOLE, SINGLE, LISTED = range(3)
+#: Places are float64, and whole up to here.
+FARTHEST_PLACE = 2.0**53
 _TINY = 2.0**-24
 _FLAT = 0.15
 
@@ -43,12 +47,14 @@ def place_of(domain: Domain, code: int) -> float:
         return np.float64(code)
     if domain.kind == LISTED:
         return domain.table[code]
-    return np.int32(code ^ (code >> 63 & 0x7FFFFFFF)).view(np.float32) * domain.gain
+    place = np.int32(code ^ (code >> 63 & 0x7FFFFFFF)).view(np.float32) * domain.gain
+    return min(max(coarsen(place, BULK), -FARTHEST_PLACE), FARTHEST_PLACE)
 
 
 @inlined
 def _code_above(domain: Domain, place: float) -> int:
     """About the first code whose place exceeds `place`."""
+    place = coarsen(place, BULK)
     if domain.kind == WHOLE:
         return np.int64(np.floor(place)) + 1
     if domain.kind == SINGLE:
@@ -96,7 +102,7 @@ def code_mixed(
     centre = guesses[best] if guesses[best] > first else first
     centre = min(centre, last)
     split = _code_above(domain, centre)
-    reach = min(centre + 0.75 / lane(narrowness, best), last)
+    reach = min(centre + 1 / lane(narrowness, best), last)
     stride = max(_code_above(domain, reach) - split, 1)
 
     low, high = domain.low, domain.high + 1
@@ -106,7 +112,7 @@ def code_mixed(
     while high - low > 1:
         split = min(max(split, low + 1), high - 1)
         edge = (place_of(domain, split - 1) + place_of(domain, split)) * 0.5
-        away = clamp(offsets(guesses, 0, edge) * narrowness, -8192, 8192)
+        away = coarsen(clamp(offsets(guesses, 0, edge) * narrowness, -8192, 8192), 1)
         side = (0 - away) / root(away * away + 1)
         split_sum = _integral(side)
         below, above = split_sum - low_sum, high_sum - split_sum

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +21,10 @@ from osq.errors import DamagedFileError, InputError, LimitError
 from osq.geometry import octree
 from osq.geometry.grid import Grid
 from osq.geometry.sensor import Sensor
+from osq.parallel import in_order
 
 #: Each attribute's type, and its shape after the points' axis.
 Schema = dict[str, tuple[np.dtype, tuple[int, ...]]]
-#: The streams that come before those of the attributes.
-LEADING_STREAMS = ("order", "positions")
 MAX_POINTS = 2**22 - 1
 _LAYOUT_NUMBERS = 9
 
@@ -79,7 +79,7 @@ def encode_points(
     arrays = {name: _as_table(name, values) for name, values in cloud.attributes.items()}
     work = [lambda: _split_positions(cloud, odd, grid, given)]
     work += [lambda n=name: encoding.split_attribute(n, arrays[n]) for name in arrays]
-    (positions, decoded), *splits = chunk.in_parallel(lambda task: task(), work, threads)
+    (positions, decoded), *splits = in_order(call, work, threads)
     varying = {name: split for name, split in zip(arrays, splits, strict=True) if split}
     layout, (positions_stream, *others) = encoding.encode_fields(
         positions, varying, given, EFFORTS[effort], threads
@@ -176,5 +176,5 @@ def decode_points(
 
     names = [] if positions_only else list(schema)
     work = [restore_positions, *(partial(restore, name) for name in names)]
-    positions, *arrays = chunk.in_parallel(lambda task: task(), work, threads)
+    positions, *arrays = in_order(call, work, threads)
     return PointCloud(positions, dict(zip(names, arrays, strict=True)), like.scale, like.offset)

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from osq.attributes.lanes import LANES, Lanes, clamp, lane, load, store, total
+from osq.attributes.lanes import LANES, Lanes, clamp, coarsen, lane, load, store, total
 from osq.jit import inlined
 
 #: A short fit is float64: moments of the four terms and the target, the weights, the usual miss.
 SHORT_FIT = 25
 _WEIGHTS, _MISS = 20, 24
-_SHORT_MEMORY = 0.92
+_SHORT_MEMORY = 0.8125
 
 Terms = tuple[float, float, float, float]
 
@@ -58,7 +58,7 @@ _LONG_MISS = _SOLUTION + LANES
 _ROWS = _LONG_MISS + 1
 LONG_FIT = _LONG_MISS + LANES
 _SOLVE_EVERY = 32
-_LONG_MEMORY = 0.97
+_LONG_MEMORY = 0.8125
 
 
 @inlined
@@ -72,7 +72,7 @@ def long_learn(fit: np.ndarray, row: Lanes, miss: float) -> None:
     """Takes in the terms and, in the last lane, the target."""
     usual = np.float64(fit[_LONG_MISS]) + 0.25
     fit[_LONG_MISS] = usual - 0.25 + (min(abs(miss), 4 * usual) + 0.26 - usual) * 0.125
-    store(fit, _SCRATCH, clamp(row * (1 / (usual + abs(miss))), -4096, 4096))
+    store(fit, _SCRATCH, coarsen(clamp(row * (1 / (usual + abs(miss))), -4096, 4096), 1))
     row = load(fit, _SCRATCH)
     for i in range(TERMS):
         store(fit, i * LANES, load(fit, i * LANES) + row * fit[_SCRATCH + i])
@@ -93,10 +93,10 @@ def _solve(fit: np.ndarray) -> None:
         fit[diagonal] = np.float64(fit[diagonal]) * 1.00002 + 0.5
     for i in range(TERMS):
         pivot = load(fit, _SCRATCH + i * LANES)
-        pivot = pivot / lane(pivot, i)
+        pivot = coarsen(pivot / lane(pivot, i), 1)
         for j in range(TERMS):
             at = _SCRATCH + j * LANES
-            store(fit, at, load(fit, at) - pivot * fit[at + i])
+            store(fit, at, coarsen(load(fit, at) - pivot * fit[at + i], 1))
         store(fit, _SCRATCH + i * LANES, pivot)
     for i in range(TERMS):
         fit[_SOLUTION + i] = fit[_SCRATCH + i * LANES + TERMS]
