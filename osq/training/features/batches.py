@@ -25,8 +25,6 @@ class Batches:
             factors = torch.empty(count, 3, 1, device=device)
             clouds *= factors.uniform_(-recipe.stretch, recipe.stretch).exp()
             clouds *= clouds.square().sum(1, keepdim=True).amax(2, True).clamp(min=1e-9).rsqrt()
-        if recipe.mirror:
-            clouds[:, 0] *= torch.randint(2, (count, 1), device=device) * 2 - 1
         columns = torch.rand(clouds.shape[2], device=device).argsort()[: recipe.points]
         clouds = clouds.index_select(2, columns)
         if recipe.jitter:

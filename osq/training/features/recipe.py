@@ -34,8 +34,8 @@ class Recipe:
         The share of the run over which the rate's weight in the loss grows from nothing.
     balance
         Clouds are drawn in proportion to (size of their class) ** -balance.
-    stretch, jitter, mirror
-        Augmentation: the largest log factor on an axis, the points' noise, and flipping x.
+    stretch, jitter
+        Augmentation: the largest log factor on an axis, and the spread of the points' noise.
     picture_steps
         Steps for the reconstruction network. With 0 the model has none.
     """
@@ -61,7 +61,6 @@ class Recipe:
     balance: float = 0.0
     stretch: float = 0.0
     jitter: float = 0.0
-    mirror: bool = False
     picture_steps: int = 0
     validation_share: float = 0.1
     seed: int = 1234
