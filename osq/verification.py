@@ -71,6 +71,9 @@ def _verdict_on_writing(
 ) -> str:
     """Equal points help nobody unless their file can be written again."""
     same = f"all {plural(head.points, 'point')}, their fields, their order and the metadata match."
+    if source.format == "mcap":
+        deque(chunks, 0)
+        return f"{same} Keep the recording if you need its other topics."
     remarks = formats.remarks(source)
     with tempfile.TemporaryDirectory(prefix="osq-") as folder:
         restored = Path(folder, "restored")

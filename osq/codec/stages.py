@@ -81,8 +81,11 @@ class Stages:
         return min(self.options.chunk_points or usual, most)
 
     def fit_sensor(self) -> Sensor:
-        grid = self.grid
+        grid, zero = self.grid, self.grid.to_grid(np.zeros(3))
         if not 0 < len(self.cloud) <= ONE_CHUNK or grid.depth > self._depth:
+            return Sensor()
+        # Far from its origin, a cloud is a survey, and a search takes longer than coding it.
+        if not self.options.geometry_only and np.abs(zero).max() > 2 << grid.depth:
             return Sensor()
         cloud = self.cloud.read(0, len(self.cloud))
         points, ring = grid.to_grid(cloud.xyz), cloud.attributes.get("ring")
@@ -90,9 +93,8 @@ class Stages:
         if not -1 <= points.min() <= points.max() <= 1 << grid.depth:
             placed = ((points >= -1) & (points <= 1 << grid.depth)).all(axis=1)
             points, ring = points[placed], None if ring is None else ring[placed]
-        zero, effort = grid.to_grid(np.zeros(3)), self.model.effort
         beams = not self.options.geometry_only or self.model.context != ancestors.NAME
-        return fit_sensor(points, zero, grid.step[0], ring, effort=effort, beams=beams)
+        return fit_sensor(points, zero, grid.step[0], ring, effort=self.model.effort, beams=beams)
 
     def occupied_cells(self) -> Cells:
         """Keys below the octree's depth matter only where the cells are all that is kept."""

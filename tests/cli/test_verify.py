@@ -1,0 +1,62 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import osq
+from osq import formats
+from osq.cloud import Source
+
+FLAGS = ["", "--step 0.5", "--unordered", "--unordered --depth 9", "--step 0.5 --geometry-only"]
+
+
+@pytest.fixture
+def cloud(run_osq, make_strips):
+    cloud = make_strips(1000).take(np.random.default_rng(0).permutation(1000))
+    osq.write("scan.las", cloud)
+    return osq.read("scan.las")
+
+
+def test_only_a_lossless_file_lets_the_original_go(run_osq, cloud):
+    assert "can be deleted." in run_osq("encode scan.las --verify").stderr
+    assert "byte for byte" in run_osq("verify scan.osq scan.las").stdout
+    assert "intact" in run_osq("verify scan.osq").stdout
+    for flags in [*FLAGS[1:], "--drop intensity"]:
+        message = run_osq(f"encode scan.las -f --verify --chunk-points 300 {flags}").stderr
+        assert "Keep the original" in message
+        assert "can be deleted" not in message
+
+
+@pytest.mark.parametrize("flags", FLAGS)
+def test_another_original_is_noticed(run_osq, cloud, flags):
+    def verify_against(other):
+        formats.write("other.las", other, exact=len(other) == len(cloud))
+        message = run_osq("verify scan.osq other.las", 1).stderr
+        assert "Do not delete" in message
+        return message
+
+    run_osq(f"encode scan.las {flags}")
+    moved = cloud.positions.copy()
+    moved[500, 2] += 5000
+    assert "positions" in verify_against(replace(cloud, positions=moved))
+    verify_against(cloud.take(slice(900)))
+    if "geometry" not in flags:
+        swapped = cloud.attributes | {"intensity": cloud.attributes["intensity"][::-1]}
+        assert "attribute intensity" in verify_against(replace(cloud, attributes=swapped))
+
+
+def test_other_metadata_is_noticed(run_osq, cloud):
+    plain = osq.PointCloud(cloud.xyz)
+    osq.write("a.ply", plain)
+    osq.write("b.ply", replace(plain, source=Source(crs="EPSG:32633")))
+    run_osq("encode a.ply")
+    assert "metadata" in run_osq("verify a.osq b.ply", 1).stderr
+
+
+def test_damage_that_a_full_decode_passes_over_is_found(run_osq, cloud):
+    run_osq("encode scan.las")
+    data = bytearray(Path("scan.osq").read_bytes())
+    data[osq.open(data).info["levels"][0]["end"] - 1] ^= 1
+    Path("scan.osq").write_bytes(data)
+    assert "checksum" in run_osq("verify scan.osq", 1).stderr
