@@ -101,6 +101,8 @@ def remarks(metadata: bytes) -> list[str]:
         found.append("the COPC index is not kept: the file comes back as plain LAZ")
     if metadata[0] & _HAD_LAX:
         found.append("the spatial index appended to the LAZ file is not kept")
+    if not header.count and len(header.slack) >= header["record_size"]:
+        found.append("the header declares no points, so the data after it is kept only as bytes")
     if header["encoding"] & EXTERNAL_WAVEFORMS and header["point_format"] in WAVEFORM_FORMATS:
         found.append("the waveforms are in a separate .wdp file, which is not included: keep it")
     return found

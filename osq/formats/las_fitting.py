@@ -133,8 +133,8 @@ def _translation(point_format: int, replay: Replay, *, rename: bool) -> Translat
             values = attributes.pop(name)
             attributes[columns.unique([*attributes, _ORIGINAL + name])[-1]] = values
             if name in _BRIGHTNESS and values.ndim == 1:
-                shown = precision.cast(values, np.dtype(np.float64))
-                shown = shown * 0xFFFF if name in fractions else shown
+                with np.errstate(all="ignore"):
+                    shown = values.astype(np.float64) * (0xFFFF if name in fractions else 1)
                 attributes[name] = precision.cast(shown, np.dtype(np.uint16))
         return attributes
 

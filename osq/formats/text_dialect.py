@@ -97,7 +97,7 @@ def _score(dialect: Dialect, lines: list[str]) -> tuple[int, int]:
     """Numbers in rows that could be points; then how surely the separator is meant as one."""
     rows = [(dialect.numbers_in(row), row) for row in map(dialect.cells, lines)]
     points = [row for count, row in rows if count >= 3]
-    numbers = sum(count for count, _ in rows if count >= 3)
+    numbers = sum(count for count, row in rows if count >= 2 and len(row) >= 3)
     if dialect.separator != "\t":
         return numbers, 1 if dialect.separator == BLANKS else 3
     # Tabs may only line columns up. If they separate cells, two in a row enclose an empty one.

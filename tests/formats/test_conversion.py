@@ -117,6 +117,13 @@ def test_a_fraction_of_intensity_shows_in_las(through):
     assert np.array_equal(through(KITTI, "las").attributes["intensity"], expected)
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_signalling_nan_passes_through_las_quietly(through):
+    bits = np.full(40, 0x7FF0000000000001, np.uint64)
+    back = through(PointCloud(UTM, {"intensity": bits.view(np.float64)}), "las")
+    assert back.attributes["original_intensity"].tobytes() == bits.tobytes()
+
+
 def test_colour_is_packed_for_pcd_and_unpacked_for_ply(through, tmp_path):
     packed = through(PointCloud(UTM, COLOURS | {"nx": np.ones(40, np.float32)}), "pcd")
     assert list(packed.attributes) == ["normal_x", "rgb"]

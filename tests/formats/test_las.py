@@ -131,6 +131,12 @@ def test_external_waveforms_are_named(survey, written):
     assert formats.remarks(formats.read(written(survey(4))).source) == []
 
 
+def test_points_that_the_header_does_not_count_are_kept_and_named(survey, written, copied):
+    path = patched(written(survey()), 107, "<I", 0)
+    assert "declares no points" in formats.remarks(formats.read(path).source)[0]
+    assert copied(path).read_bytes() == path.read_bytes()
+
+
 def test_internal_waveforms_stay_where_the_header_points(survey, written, tmp_path):
     path = written(survey(4))
     end = path.stat().st_size

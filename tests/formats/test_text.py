@@ -76,6 +76,11 @@ def test_types_are_the_whole_files_from_the_first_chunk(saved, monkeypatch):
     assert {chunk.attributes["intensity"].dtype.name for chunk in chunks} == {"float64"}
 
 
+def test_a_first_row_with_an_empty_cell_is_no_title(saved):
+    cloud = formats.read(saved("in.csv", ";1,5;2,25\n8;100;2\n"))
+    assert np.array_equal(cloud.xyz, [[np.nan, 1.5, 2.25], [8, 100, 2]], equal_nan=True)
+
+
 def test_pts_with_several_scans(saved, copied, tmp_path):
     row = "1.5 2.5 3.5 -900 10 20 30\n"
     path = saved("in.pts", f"1\n{row}2\n{row}{row}")
