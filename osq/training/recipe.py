@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 
-from osq.entropy.model import SHIPPED
+from osq.entropy.model import SHIPPED, Model
 from osq.errors import OptionError
+
+_DIGITS = "0123456789"
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Recipe:
     seed: int = 0
 
     def hidden(self, network: str) -> list[int]:
-        return self.widths[network.rstrip("0123456789")]
+        return self.widths[network.rstrip(_DIGITS)]
 
 
 def load_recipe(name: str) -> Recipe:
@@ -36,3 +38,13 @@ def load_recipe(name: str) -> Recipe:
         return Recipe(**tomllib.loads(file.read_text()))
     except (TypeError, ValueError) as error:
         raise OptionError(f"{name} is not a training recipe: {error}") from error
+
+
+def for_fine_tuning(model: Model) -> Recipe:
+    """A run of a few minutes on two cores that keeps the design of `model`."""
+    widths = {
+        name.rstrip(_DIGITS): [len(layer.bias) for layer in network[:-1]]
+        for name, network in model.networks.items()
+    }
+    effort = {"steps": 3000, "batch": 2048, "trees": 60, "nodes_a_level": 5000}
+    return Recipe(model.context, dict(model.settings), widths, rate=0.0005, mix={}, **effort)

@@ -50,7 +50,7 @@ def _lattice(cloud: PointCloud) -> float:
     return float(max(survey.choose().step))
 
 
-def _spacing(xyz: np.ndarray) -> float:
+def spacing(xyz: np.ndarray) -> float:
     """Roughly the distance between neighbours: the cell size that merges a quarter of the points."""
     size = np.ptp(xyz, axis=0).max() / (1 << 20)
     keys = np.unique(octree.morton_keys(((xyz - xyz.min(axis=0)) / size).astype(np.int64)))
@@ -61,7 +61,7 @@ def _spacing(xyz: np.ndarray) -> float:
 def _random_tree(
     xyz: np.ndarray, lattice: float, random: np.random.Generator, beams: bool
 ) -> tuple[np.ndarray, int, Sensor]:
-    step = _spacing(xyz) * 2 ** random.uniform(-6.5, 2)
+    step = spacing(xyz) * 2 ** random.uniform(-6.5, 2)
     xyz = xyz * [random.choice([-1, 1]), random.choice([-1, 1]), 1]
     if random.random() < 0.65:  # Keep the source's rounding aligned with the cells, as users do.
         step = lattice * 2 ** max(round(np.log2(step / lattice)), 0)
@@ -78,6 +78,8 @@ def _random_tree(
     sensor = fit_sensor(points, -corner, step, beams=beams)
     if sensor.has_beams and random.random() < 0.08:  # Some sensors' beams will not be found.
         sensor = fit_sensor(points, -corner, step, beams=False)
+    elif random.random() < 0.08:  # Nor their firings.
+        sensor = Sensor(sensor.settings, sensor.beams)
     return np.unique(octree.morton_keys(cells)), max(int(cells.max()).bit_length(), 1), sensor
 
 

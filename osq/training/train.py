@@ -28,7 +28,7 @@ SIMULATORS: dict[str, Callable[[int], PointCloud]] = {
 }
 # The share of a run after which weights and activations are rounded as in the integer network.
 _ROUNDING_FROM = 0.8
-_VALIDATION_BATCH = 16384
+_VALIDATION_BATCHES = 12
 Dataset = dict[str, tuple[torch.Tensor, torch.Tensor]]
 
 
@@ -65,6 +65,7 @@ def train(
     """A model trained by `recipe`, from the weights of `start` if given."""
     if device == "cuda" and not torch.cuda.is_available():
         raise ModelError("PyTorch sees no GPU: install its CUDA build, or train with --device cpu")
+    torch.set_flush_denormal(True)  # Vanishing gradients would otherwise slow a CPU a hundredfold.
     torch.manual_seed(recipe.seed)
     predictor = predictor_for(recipe)
     for name, mlp in predictor.mlps().items():
@@ -94,12 +95,11 @@ def train(
 
     def validation_loss() -> float:
         _round(predictor, True)
-        total = sum(
-            float(bits(kind, rows, symbols)) * len(rows)
-            for kind, parts in validation.items()
-            for rows, symbols in zip(*(p.split(_VALIDATION_BATCH) for p in parts), strict=True)
-        )
-        return total / sum(len(symbols) for _, symbols in validation.values())
+        losses = []
+        for kind, (rows, symbols) in validation.items():
+            stride = -(-len(rows) // (_VALIDATION_BATCHES * recipe.batch))
+            losses.append(float(bits(kind, rows[::stride], symbols[::stride])))
+        return sum(losses) / len(losses)
 
     loop.fit(
         predictor,
@@ -111,6 +111,7 @@ def train(
         checkpoint=checkpoint,
         report=lambda step, loss: say(f"step {step:,}: {loss:.4f} bits a node on validation"),
     )
+    torch.set_flush_denormal(False)
     networks = {name: mlp.export() for name, mlp in predictor.mlps().items()}
     return Model.of(recipe.context, recipe.settings, networks)
 

@@ -9,6 +9,7 @@ from osq.geometry.context.scan import (
     BEAM,
     CONES,
     COSINE,
+    HEIGHT,
     OTHER_BEAM,
     PLACE,
     RADIUS,
@@ -17,7 +18,6 @@ from osq.geometry.context.scan import (
     SINE,
     TAGS,
     Scan,
-    cone_distance,
     handedness,
     limited,
 )
@@ -40,7 +40,8 @@ from osq.lanes import (
     where,
 )
 
-_FAR = 1 << 11
+# Rays are traced in 1/256 of a child's side: at the leaves, a ray decides the child almost alone.
+_FAR = 1 << 13
 
 
 @inlined
@@ -50,8 +51,13 @@ def arc(azimuths: Lanes, radius: int, shift: int) -> Lanes:
 
 
 @inlined
-def _one_arc(azimuth: int, radius: int, shift: int) -> int:
-    return polar.signed(azimuth) * (radius * 201 >> 9) >> 29 + shift
+def _fine_arc(azimuth: int, radius: int, shift: int) -> int:
+    return polar.signed(azimuth) * (radius * 201 >> 9) >> 27 + shift
+
+
+@inlined
+def _above(beams: np.ndarray, beam: int, sight: np.ndarray, shift: int) -> int:
+    return limited(polar.cone_above(beams, beam, sight[RADIUS], sight[HEIGHT]) >> shift - 1, _FAR)
 
 
 @inlined
@@ -61,12 +67,11 @@ def _chords(beam: np.void, sine: int, aside: int, above: int) -> tuple[Lanes, La
     The ray passes `aside` of and `above` that centre. It misses a child that it leaves first.
     """
     cosine, falling = COSINE[sine], np.int64(beam["slope"] < 0)
-    aside, above = limited(aside, _FAR), limited(above, _FAR)
     x, y, z = numbered() >> 2, numbered() >> 1 & 1, (numbered() + falling) & 1
-    x_span, y_span, z_span = RECIPROCAL[cosine] >> 2, RECIPROCAL[sine] >> 2, beam["run"] >> 2
-    x_out = x * x_span + (aside * sine * RECIPROCAL[cosine] >> 16)
-    y_out = y * y_span - (aside * cosine * RECIPROCAL[sine] >> 16)
-    z_out = z * z_span + ((above if falling else -above) * beam["run"] >> 8)
+    x_span, y_span, z_span = RECIPROCAL[cosine], RECIPROCAL[sine], beam["run"]
+    x_out = x * x_span + (aside * sine * x_span >> 16)
+    y_out = y * y_span - (aside * cosine * y_span >> 16)
+    z_out = z * z_span + ((above if falling else -above) * z_span >> 8)
     enters = most(most(x_out - x_span, y_out - y_span), z_out - z_span)
     return enters, least(least(x_out, y_out), z_out)
 
@@ -86,8 +91,8 @@ def _store_range_lattice(
     beam: np.void, radius: int, shift: int, enters: Lanes, leaves: Lanes, row: np.ndarray, at: int
 ) -> int:
     """How deep in each child the nearest possible range lies, and how many it holds."""
-    step = beam["range_frequency"] << shift + 1 >> 16
-    if not 0 < step < 1 << 13:
+    step = (beam["range_frequency"] << shift - 1) + (1 << 15) >> 16
+    if not 0 < step < 1 << 11:
         store(row, at, 128)
         store(row, at + 8, 128)
         return 0
@@ -111,36 +116,28 @@ def _store_rays(
     radius, sine, cosine = sight[RADIUS], sight[SINE], COSINE[sight[SINE]]
     hand, inverse = handedness(scan.wedges[node]), polar.inverse(radius)
     beam, other = sight[BEAM], sight[OTHER_BEAM]
-    x, y, z = (numbered() << 4 & 64) - 32, (numbered() << 5 & 64) - 32, (numbered() << 6 & 64) - 32
-    outward, across = x * cosine + y * sine >> 8, y * cosine - x * sine >> 8
+    x, y, z = (numbered() >> 1 & 2) - 1, (numbered() & 2) - 1, (numbered() << 1 & 2) - 1
+    outward, across = x * cosine + y * sine >> 1, y * cosine - x * sine >> 1
 
-    above, other_above = (
-        cone_distance(beams, beam, sight, shift),
-        cone_distance(beams, other, sight, shift),
-    )
-    rise = (outward * (beams[beam]["slope"] >> 12) >> 12) - z
-    store(
-        row, at, size_byte(least(magnitude(rise + above), magnitude(rise + other_above)) << 3) * 2
-    )
+    above, other_above = _above(beams, beam, sight, shift), _above(beams, other, sight, shift)
+    rise = (outward * (beams[beam]["slope"] >> 12) >> 12) - (z << 7)
+    nearest = least(magnitude(rise + above), magnitude(rise + other_above))
+    store(row, at, size_byte(nearest << 1) * 2)
     turn, next_turn = _firings_aside(tables, beam, sight, inverse)
-    aside = limited(_one_arc(turn, radius, shift) * hand, 1 << 14)
-    next_aside = limited(_one_arc(next_turn, radius, shift) * hand, 1 << 14)
+    aside = limited(_fine_arc(turn, radius, shift) * hand, _FAR)
+    next_aside = limited(_fine_arc(next_turn, radius, shift) * hand, _FAR)
     has_rays = np.int64(len(tables.firings) > 0)
     nearest = least(magnitude(across - aside), magnitude(across - next_aside))
-    store(row, at + 8, size_byte(nearest << 3) * (2 * has_rays))
+    store(row, at + 8, size_byte(nearest << 1) * (2 * has_rays))
 
     enters, leaves = _chords(beams[beam], sine, aside, above)
     middle = enters + leaves >> 1
-    spacing = min(_one_arc(tables.settings[0]["interval"], radius, shift), 1 << 24)
-    is_only_ray = has_rays * (spacing > 48)
-    store(
-        scan.nudges,
-        8 * node,
-        where(leaves > enters, clamped(middle - outward, 48), 0) * is_only_ray,
-    )
-    store(row, at + 16, signed_byte(clamped(middle, 256) << 2))
+    spacing = min(_fine_arc(tables.settings[0]["interval"], radius, shift), 1 << 24)
+    nudges = where(leaves > enters, clamped(middle - outward >> 2, 48), 0)
+    store(scan.nudges, 8 * node, nudges * (has_rays * (spacing > 192)))
+    store(row, at + 16, signed_byte(clamped(middle, 1024)))
     period = _store_range_lattice(beams[beam], radius, shift, enters, leaves, row, at + 24)
-    distances = signed_byte(pack(above, other_above, aside, next_aside, 0, 0, 0, 0) << 1)
+    distances = signed_byte(pack(above, other_above, aside, next_aside, 0, 0, 0, 0) >> 1)
     sizes = scale_byte(pack(0, 0, 0, 0, spacing, period, abs(above - other_above), has_rays << 10))
     store(row, at + 40, where(numbered() < 4, distances, sizes))
     for ray in range(rays):
@@ -148,9 +145,9 @@ def _store_rays(
             enters, leaves = _chords(beams[beam], sine, next_aside, above)
         elif ray > 1:
             other_turn = _firings_aside(tables, other, sight, inverse)[ray - 2]
-            other_aside = _one_arc(other_turn, radius, shift) * hand
+            other_aside = limited(_fine_arc(other_turn, radius, shift) * hand, _FAR)
             enters, leaves = _chords(beams[other], sine, other_aside, other_above)
-        store(row, at + 48 + 8 * ray, signed_byte(clamped(leaves - enters, 256) << 4))
+        store(row, at + 48 + 8 * ray, signed_byte(clamped(leaves - enters, 1024) << 2))
     return turn
 
 

@@ -68,7 +68,7 @@ def _sight(
         x, y, z = (x << shift + 8) + half, (y << shift + 8) + half, (z << shift + 8) + half
         radius, azimuth, wedges[node], sine, height = polar.sight(pose, x, y, z)
         sights[node, RADIUS], sights[node, AZIMUTH] = radius, azimuth
-        sights[node, HEIGHT], sights[node, SINE] = height, sine >> 19
+        sights[node, HEIGHT], sights[node, SINE] = height, sine + (1 << 18) >> 19
     # A second loop keeps each one's chain of dependent steps short enough to overlap with the next.
     for node, key in enumerate(keys):
         radius, azimuth = sights[node, RADIUS], np.int64(sights[node, AZIMUTH])
@@ -104,7 +104,8 @@ def _line_up(
         line[TAGS, place] = beam << 4
         line[CONES, place] = 0
         if len(beams):
-            line[CONES, place] = cone_distance(beams, beam, sights[node], shift)
+            above = polar.cone_above(beams, beam, radius, sights[node, HEIGHT])
+            line[CONES, place] = limited(above >> shift + 1, 1 << 14)
             starts[(entry >> _NODE_BITS + bucket_shift) + 1] += 1
     passed = MARGIN
     for bucket in range(len(starts)):
@@ -117,14 +118,6 @@ def _line_up(
 @inlined
 def limited(value: int, limit: int) -> int:
     return min(max(value, -limit), limit)
-
-
-@inlined
-def cone_distance(beams: np.ndarray, beam: int, sight: np.ndarray, shift: int) -> int:
-    """How far a beam's cone passes above a node's centre."""
-    return limited(
-        polar.cone_above(beams, beam, sight[RADIUS], sight[HEIGHT]) >> shift + 1, 1 << 14
-    )
 
 
 @inlined

@@ -69,7 +69,7 @@ def fit_sensor(
     if not len(cones):
         return bare
     sensor = _with_lattices(pose, cones, scaled, start, cell, cell_size)
-    return sensor if sensor.is_within_limits() else bare
+    return sensor if sensor and sensor.is_within_limits() else bare
 
 
 def _sample(count: int, size: int) -> np.ndarray:
@@ -152,7 +152,7 @@ def _links(points: np.ndarray, ring: np.ndarray | None) -> tuple[np.ndarray, np.
 
 def _with_lattices(
     pose: Pose, cones: np.ndarray, points: np.ndarray, start: np.ndarray, cell: float, size: float
-) -> Sensor:
+) -> Sensor | None:
     """Completes the cones on all points, and adds the firings and the range lattice."""
     view = pose.view(points)
     beam, error = cone_fit.assign(cones, view)
@@ -167,49 +167,54 @@ def _with_lattices(
     scatter = cone_fit.spread(error)
     on_cone = cone_fit.is_on_cone(view, error) | (np.abs(error) < 4 * scatter)
     scan = lattices.sort_scan(beam, view.azimuth, view.radius, on_cone, len(cones))
-    interval = lattices.usual_interval(scan)
-    firings = lattices.find_firings(scan, interval, cell / 16)
+    interval, regularity = lattices.usual_interval(scan)
+    if regularity < 0.2:  # Flat ground can pass for cones, but not for even steps along them.
+        return None
 
     unit = 256 / cell
     sensor = _assemble(pose, start, cell, size)
     settings, beams, slots = sensor.settings, np.zeros(len(cones), BEAM), sensor.slots
-    settings["coverage"] = round(16 * on_cone.sum() / (view.radius > RANGE / 100).sum())
-    settings["coverage"] = min(settings["coverage"][0], 16)
+    settings["coverage"] = min(round(16 * on_cone.sum() / (view.radius > RANGE / 100).sum()), 16)
     settings["cone_spread"], settings["interval"] = scatter * unit, interval
-    precision = max(min(cell, RANGE / 100) / 12, scatter / 4)
+    # Where the source was rounded to these very cells, the sensor can say which one a point is in.
+    precision = cell / 48 if cell / 5 < scatter < cell / 2 else max(cell / 12, scatter / 4)
+    precision = min(precision, RANGE / 1200)
     beams["slope"] = _rounded(cones[:, 0] * (1 << 24), precision / (3 * RANGE) * (1 << 24))
     drop = (cones[:, 0] - beams["slope"] / (1 << 24)) * RANGE
     beams["height"] = _rounded((cones[:, 1] + drop) * unit, precision * unit)
-    if firings:
-        precision = max(precision, firings.spread / 4)
-        angle = precision / (2 * RANGE) * RADIAN
-        numbers, period, first = lattices.to_slots(firings.azimuths, interval, 3 * angle)
-        settings["slot_period"] = max(round(period * 256), 256)
+    if firings := lattices.find_firings(scan, interval, precision):
+        precision = max(precision, firings.spread / 20)
+        settings["slot_period"] = max(round(firings.period * 256), 256)
         settings["firing_spread"] = firings.spread * unit
-        slots = np.unique(numbers - numbers[0])
-        slots = slots[slots * settings["slot_period"] >> 8 < TURN]
-        turn = firings.turn + first + numbers[0] * period + settings["seam"]
-        beams["turn"] = (_rounded(turn, angle) + TURN // 2) % TURN - TURN // 2
+        slots = firings.slots[firings.slots * settings["slot_period"] >> 8 < TURN]
         beams["sideways"] = _rounded(firings.sideways * unit, precision * unit)
-    rows = np.flatnonzero(on_cone)[::3]
-    _add_range_lattice(settings, beams, view.take(rows), beam[rows], unit, size)
+        turn = _rounded(firings.turn + settings["seam"], precision / (2 * RANGE) * RADIAN)
+        beams["turn"] = (turn + TURN // 2) % TURN - TURN // 2
+    rows = np.flatnonzero(on_cone)[:: 1 if precision < cell / 12 else 3]
+    _add_range_lattice(settings, beams, view, beam, rows, unit, size)
     return Sensor(settings, beams, slots)
 
 
 def _add_range_lattice(
-    settings: np.ndarray, beams: np.ndarray, view: View, beam: np.ndarray, unit: float, size: float
+    settings: np.ndarray,
+    beams: np.ndarray,
+    view: View,
+    beam: np.ndarray,
+    rows: np.ndarray,
+    unit: float,
+    size: float,
 ) -> None:
     periods = _ROUND_PERIODS * (256 / size)
     periods = periods[(periods >= 96) & (periods < RANGE * unit / 200)]
     if not len(periods):
         return
-    radius = view.radius * unit
+    radius, beam = view.radius[rows] * unit, beam[rows]
     radius -= beams["sideways"][beam] ** 2 / (2 * radius)
     distance = radius * np.hypot(1, beams["slope"] / (1 << 24))[beam]
     period, phase = lattices.find_range_lattice(distance, beam, len(beams), periods)
     if period:
         settings["range_frequency"] = round(TURN / period)
-        beams["range_phase"] = _rounded(phase * TURN, TURN / 64)
+        beams["range_phase"] = _rounded(phase * TURN, TURN / 256)
 
 
 def _assemble(pose: Pose, start: np.ndarray, cell: float, cell_size: float) -> Sensor:

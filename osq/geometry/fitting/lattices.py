@@ -1,5 +1,6 @@
 """Finds the azimuths at which all beams fire, and the lattice on which their ranges lie."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,9 @@ class Scan(NamedTuple):
 
 
 class Firings(NamedTuple):
-    azimuths: np.ndarray
+    #: Firing i lies at `slots[i] * period` from the seam, plus each beam's turn.
+    slots: np.ndarray
+    period: float
     turn: np.ndarray
     sideways: np.ndarray
     #: How far points scatter about their firing, as a length.
@@ -52,12 +55,15 @@ def sort_scan(
     return Scan(keys >> 22 & (TURN - 1), RADIAN / radius[keys & ((1 << 22) - 1)], starts)
 
 
-def usual_interval(scan: Scan) -> float:
-    """The usual azimuth between successive points of a beam, second returns aside."""
+def usual_interval(scan: Scan) -> tuple[float, float]:
+    """The usual azimuth between successive points of a beam, and the share that keep to it."""
     rows = np.arange(0, len(scan.azimuth) - 1, len(scan.azimuth) // 3000 + 1)
     steps = scan.azimuth[rows + 1] - scan.azimuth[rows]
-    steps = steps[steps > TURN // 20000]
-    return float(np.clip(np.median(steps), 1 << 16, 1 << 28)) if len(steps) else 1 << 28
+    steps = steps[steps > TURN // 20000]  # Less than this is a second return.
+    if not len(steps):
+        return 1 << 28, 0
+    interval = float(np.clip(np.median(steps), 1 << 16, 1 << 28))
+    return interval, float(np.mean(np.abs(steps / interval - 1) < 0.15))
 
 
 @compiled
@@ -138,9 +144,14 @@ def _peaks(counts: np.ndarray, interval: float, least: int) -> np.ndarray:
 
 @compiled
 def _settle(
-    scan: Scan, azimuths: np.ndarray, turn: np.ndarray, sideways: np.ndarray, tolerance: float
-) -> np.ndarray:
-    """Refits each beam to the firings, and them to the beams. Returns a sample of the errors."""
+    scan: Scan,
+    azimuths: np.ndarray,
+    turn: np.ndarray,
+    sideways: np.ndarray,
+    tolerance: float,
+    stride: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Refits each beam to the firings. Returns where the beams pull those, and sample errors."""
     nearest, firing = np.empty(_BINS, np.int32), 0
     for place in range(_BINS):
         middle = (2 * place + 1) << _BIN_SHIFT
@@ -151,7 +162,7 @@ def _settle(
     errors = np.empty(len(scan.azimuth) // 32 + 1)
     for beam in range(len(turn)):
         w, wn, wnn, we, wne = 1e-9, 0.0, 0.0, 0.0, 0.0
-        for i in range(scan.starts[beam], scan.starts[beam + 1], 2):
+        for i in range(scan.starts[beam], scan.starts[beam + 1], stride):
             nearness = scan.nearness[i]
             aligned = np.int64(scan.azimuth[i] - turn[beam] - sideways[beam] * nearness) & TURN - 1
             firing = nearest[aligned >> _BIN_SHIFT]
@@ -166,37 +177,49 @@ def _settle(
         change = min(max(sideways[beam] + change, -_MOST_SIDEWAYS), _MOST_SIDEWAYS) - sideways[beam]
         sideways[beam] += change
         turn[beam] += (we - change * wn) / w
-    azimuths += 0.7 * pull / weights
-    return errors[:-1]
+    return azimuths + 0.7 * pull / weights, errors[:-1]
 
 
 def find_firings(scan: Scan, interval: float, tolerance: float) -> Firings | None:
-    """The firings that all beams share, refined while they can gain more than `tolerance`."""
+    """The firings that all beams share, to within the length `tolerance` if they are that exact."""
     sideways, sizes = _first_sideways(scan, interval), np.diff(scan.starts)
     turn, counts = _align(scan, sideways, np.argsort(-sizes, kind="stable"), interval)
     azimuths = _peaks(counts, interval, 3 + len(sizes) // 10)
     if not 16 <= len(azimuths) <= MAX_FIRINGS:
         return None
     spacing = interval / RADIAN * RANGE
-    scatter = spacing / 12
-    for _ in range(8):
-        before, scatter = scatter, spread(_settle(scan, azimuths, turn, sideways, 3 * scatter))
-        if scatter < tolerance or abs(scatter / before - 1) < 0.01:
+    scatter, stride = spacing / 12, 4 if tolerance > spacing / 40 else 2
+    for _ in range(6):
+        azimuths, errors = _settle(scan, azimuths, turn, sideways, 3 * scatter, stride)
+        before, scatter = scatter, spread(errors)
+        if scatter < 2 * tolerance or abs(scatter / before - 1) < 0.03:
             break
     if scatter > spacing / 6:
         return None
-    return Firings(np.sort(azimuths), turn, sideways, scatter)
+    error = max(tolerance, scatter / 3) / RANGE * RADIAN
+    for slots, period, start in _lattices(np.sort(azimuths), interval, error):
+        if scatter < 2 * tolerance:
+            break
+        # On the sensor's true lattice, the beams settle further.
+        trial = turn.copy(), sideways.copy()
+        for _ in range(3):
+            errors = _settle(scan, slots * period + start, *trial, 3 * scatter, 1)[1]
+        if spread(errors) < 1.08 * scatter:
+            (turn, sideways), scatter = trial, spread(errors)
+            break
+    turn += start + slots[0] * period
+    return Firings(np.unique(slots - slots[0]), period, turn, sideways, scatter)
 
 
-def to_slots(
+def _lattices(
     azimuths: np.ndarray, interval: float, error: float
-) -> tuple[np.ndarray, float, float]:
-    """Whole numbers, a period and a start that give `azimuths` to about `error`.
+) -> Iterator[tuple[np.ndarray, float, float]]:
+    """Whole numbers, a period and a start that may give `azimuths`; the last does so to `error`.
 
     A sensor's own lattice is a whole fraction of the interval, and is by far the cheapest.
     """
     steps = np.diff(azimuths, prepend=azimuths[0])
-    finest = min(max(int(interval / (3 * error)), 2), 64)
+    finest = min(max(int(interval / (2.5 * error)), 2), 64)
     for parts in range(1, finest + 1):
         period = interval / parts
         short = steps[(steps > period / 2) & (steps < 1.5 * interval)]
@@ -207,9 +230,11 @@ def to_slots(
             period = float(centred @ azimuths / (centred @ centred + 1e-9)) or period
             start = float(np.median(azimuths - slots * period))
             slots = np.rint((azimuths - start) / period)
-        if spread(azimuths - start - slots * period) < error:
-            break
-    return slots.astype(np.int64), period, start
+        off = spread(azimuths - start - slots * period)
+        if off < max(error, period / 6) or parts == finest:
+            yield slots.astype(np.int64), period, start
+        if off < error:
+            return
 
 
 def find_range_lattice(
