@@ -71,7 +71,7 @@ def encode(
         raise OptionError("-o and --critical-points name the same file")
     with ExitStack() as stack:
         source = stack.enter_context(storage.local_copy(shapes))
-        inputs = [*clouds.cloud_files(source), shapes, model]
+        inputs = [*map(str, clouds.cloud_files(source)), shapes, model]
         target = stack.enter_context(storage.output(output, force, inputs))
         chosen = api.load_model(model, bits)
         points = clouds.sampled(source, chosen.card.points, not no_normalise)
@@ -184,6 +184,67 @@ def train(
             f"{output / card.name}.onnx: {card.bits:.1f} bits a cloud, "
             f"{card.accuracy:.1%} right on the held-out clouds"
         )
+
+
+@features.command()
+@click.argument("data", type=click.Path(path_type=Path))
+@click.argument("models", nargs=-1)
+@click.option(
+    "--baseline",
+    metavar="MODEL",
+    multiple=True,
+    help="Also compress the points with osq and Draco, then classify them with this model.",
+)
+@click.option(
+    "--baseline-every",
+    type=click.IntRange(min=1),
+    default=1,
+    metavar="N",
+    help="Run that slow baseline on every Nth cloud only.",
+)
+@click.option("--plot", metavar="OUT", help="Draw the curves, as .png, .svg or .pdf.")
+@options.force
+def bench(
+    data: Path,
+    models: tuple[str, ...],
+    baseline: tuple[str, ...],
+    baseline_every: int,
+    plot: str | None,
+    force: bool,
+) -> None:
+    """Print, as JSON, the rate and accuracy of MODELS (by default the shipped ones) on DATA.
+
+    DATA is labelled as for train. Each curve has a BD-rate in percent against every other one.
+    """
+    from osq.evaluation import classification
+    from osq.features.labelled import read_labelled
+    from osq.features.shipped import SIZES, find_models
+
+    if plot:
+        if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise OptionError("--plot must end in .png, .svg or .pdf")
+        storage.check_output(plot, force)
+    codecs = [model for name in models or SIZES for model in find_models(name)]
+    classifiers = [model for name in baseline for model in find_models(name)]
+    clouds = read_labelled(data)
+    curves = classification.codec_curves(clouds, codecs)
+    some = clouds.take(slice(None, None, baseline_every))
+    curves |= classification.baseline_curves(some, classifiers)
+    report = {
+        name: {
+            "points": [point._asdict() for point in points],
+            "bd_rate": {
+                other: classification.bd_rate(points, curves[other])
+                for other in curves
+                if other != name
+            },
+        }
+        for name, points in curves.items()
+    }
+    click.echo(json.dumps(report, indent=1))
+    if plot:
+        with storage.output(plot, force) as path:
+            classification.plot(curves, path)
 
 
 def _read_codes(file: str, model: str | None) -> "Codes":

@@ -53,8 +53,9 @@ class Prior:
         return {name: values.tolist() for name, values in vars(self).items()}
 
     def to_bytes(self) -> bytes:
-        numbers = [[len(self.sizes), len(self.tree)], self.sizes, self.chances, self.tree.ravel()]
-        return np.concatenate(numbers).astype("<i4").tobytes()
+        counts = np.array([len(self.sizes), len(self.tree)])
+        tables = (counts, self.sizes, self.chances, self.tree)
+        return b"".join(table.astype("<i4").tobytes() for table in tables)
 
     def encode(self, codes: np.ndarray) -> bytes:
         """One stream for uint8 [N, channels]."""
@@ -85,7 +86,7 @@ def _code(
             symbol = 0
             while symbol < sizes[channel] - 1:
                 chance = chances[first + symbol] if row == OFF_TREE else tree[row, _CHANCE]
-                above = code_bit(coder, np.int64(codes[cloud, channel] > symbol), chance)
+                above = code_bit(coder, int(codes[cloud, channel] > symbol), chance)
                 if row != OFF_TREE:
                     row = tree[row, _AFTER_ZERO + above]
                 if not above:

@@ -28,7 +28,7 @@ def load_model(model: ModelChoice = "full", bits: float | None = None) -> Model:
     `model` may also be one shipped model's name, such as ``micro-40``, a model file, or a folder
     of model files to choose among. Rates and accuracies are those in the models' cards.
     """
-    candidates = _candidates(model)
+    candidates = find_models(model)
     fitting = [each for each in candidates if bits is None or each.card.bits <= bits]
     if not fitting:
         least = min((each.card for each in candidates), key=lambda card: card.bits)
@@ -38,7 +38,7 @@ def load_model(model: ModelChoice = "full", bits: float | None = None) -> Model:
 
 def model_of(head: Head, model: ModelChoice | None) -> Model:
     """The model that wrote a file, from among `model` or else the shipped ones."""
-    for candidate in shipped_models().values() if model is None else _candidates(model):
+    for candidate in shipped_models().values() if model is None else find_models(model):
         if candidate.hash == head.model_hash:
             return candidate
     problem = "does not come with osq" if model is None else "is not the one given"
@@ -48,7 +48,8 @@ def model_of(head: Head, model: ModelChoice | None) -> Model:
     )
 
 
-def _candidates(model: ModelChoice) -> list[Model]:
+def find_models(model: ModelChoice) -> list[Model]:
+    """Every model that a size, a name, a file or a folder stands for."""
     if isinstance(model, Model):
         return [model]
     if isinstance(model, str) and model.partition("-")[0] in SIZES:

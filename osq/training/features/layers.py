@@ -5,6 +5,7 @@ and clouds along it, in a batch of one, after.
 """
 
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 
 #: One member's layer as `inputs @ matrix + bias`.
 Affine = tuple[np.ndarray, np.ndarray]
+_CACHED_SCORES = 1 << 18
 
 
 def member_values(values: Tensor, member: int, members: int) -> np.ndarray:
@@ -44,7 +46,7 @@ class Dense(nn.Module):
         if self.shuffle:
             values = values.unflatten(1, (self.members, self.groups)).transpose(2, 3)
         values = values.flatten(1, -2)
-        values = self.norm(values) if self.norm else values + self.bias
+        values = self.norm(values) if self.norm else values + cast(Tensor, self.bias)
         return values.relu() if self.relu else values
 
     def matrix(self, member: int) -> np.ndarray:
@@ -85,14 +87,19 @@ class Pool(Dense):
     def forward(self, values: Tensor) -> Tensor:
         assert self.norm is not None
         values = values.unflatten(1, (len(self.weight), -1))
-        with torch.no_grad():
-            scores = self.weight @ values
-            # On a CPU, NumPy's argmax is several times faster.
-            winners = scores.argmax(3) if scores.is_cuda else torch.tensor(scores.numpy().argmax(3))
+        winners = self._winners(values.detach())
         critical = values.gather(3, winners[:, :, None].expand(-1, -1, values.shape[2], -1))
         maxima = (critical * self.weight.mT).sum(2).flatten(1)
         maxima = self._norm_of_points(maxima, values) if self.relu else self.norm(maxima)
         return (maxima.relu() if self.relu else maxima).T[None].contiguous()
+
+    def _winners(self, values: Tensor) -> Tensor:
+        weight = self.weight.detach()
+        if values.is_cuda:
+            return (weight @ values).argmax(3)
+        # On a CPU, NumPy's argmax on pieces that stay in cache is several times faster.
+        pieces = values.split(max(1, _CACHED_SCORES // (weight[..., 0].numel() * values.shape[3])))
+        return torch.from_numpy(np.concatenate([(weight @ p).numpy().argmax(3) for p in pieces]))
 
     def _norm_of_points(self, maxima: Tensor, inputs: Tensor) -> Tensor:
         norm = self.norm

@@ -1,0 +1,109 @@
+"""Rate against accuracy: the classification codec, and compressing points before classifying."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import osq
+from osq import features
+from osq.container import Reader
+from osq.extras import require
+from osq.features.labelled import Labelled
+from osq.features.model import Model
+from osq.features.shapes import sampled
+
+_DEPTHS = (2, 3, 4, 5, 6)
+
+
+class Point(NamedTuple):
+    """Mean bits a cloud, and the percentage classified rightly."""
+
+    bits: float
+    accuracy: float
+
+
+Curves = dict[str, list[Point]]
+
+
+def codec_curves(data: Labelled, models: Iterable[Model]) -> Curves:
+    """One curve for each recipe and number of points. Rates are of whole files."""
+    curves: Curves = {}
+    for model in models:
+        file = features.encode(data.clouds, model)
+        name = f"{model.card.name.rpartition('-')[0]}, P={model.card.points}"
+        point = Point(8 * len(file) / len(data.labels), _accuracy(file, model, data))
+        curves[name] = sorted([*curves.get(name, []), point])
+    return curves
+
+
+def baseline_curves(data: Labelled, classifiers: Iterable[Model]) -> Curves:
+    """Each cloud compressed alone, decoded and classified: the best of all depths and classifiers.
+
+    A classifier is a model with so large a lambda that its own code loses nothing of note.
+    """
+    curves: Curves = {}
+    for model in classifiers:
+        clouds = sampled(data.clouds, model.card.points)
+        for depth in _DEPTHS:
+            for decoded, sizes in _compressed(clouds, depth):
+                accuracy = _accuracy(features.encode(decoded, model, normalise=False), model, data)
+                for name, size in sizes.items():
+                    curves.setdefault(name, []).append(Point(8 * size / len(clouds), accuracy))
+    return {name: pareto_front(points) for name, points in curves.items()}
+
+
+def _compressed(
+    clouds: np.ndarray, depth: int
+) -> Iterator[tuple[list[np.ndarray], dict[str, int]]]:
+    """For each codec, the decoded clouds and their total bytes."""
+    files = [osq.encode(cloud, step=2 / 2**depth, geometry_only=True) for cloud in clouds]
+    streams = sum(sum(r.lengths(section)) for r in map(Reader, files) for section in r.sections)
+    sizes = {"osq octree": sum(map(len, files)), "osq octree, streams only": streams}
+    yield [osq.decode(file).xyz for file in files], sizes
+    draco = require("DracoPy", "bench")
+    files = [draco.encode(cloud, quantization_bits=depth, compression_level=10) for cloud in clouds]
+    yield [draco.decode(file).points for file in files], {"Draco": sum(map(len, files))}
+
+
+def _accuracy(file: bytes, model: Model, data: Labelled) -> float:
+    names = np.array(data.classes)[data.labels]
+    return 100 * float(np.mean(names == features.classify(file, model)))
+
+
+def pareto_front(points: Iterable[Point]) -> list[Point]:
+    """The points that are more accurate than every cheaper one."""
+    front: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.bits, -point.accuracy)):
+        if not front or point.accuracy > front[-1].accuracy:
+            front.append(point)
+    return front
+
+
+def bd_rate(curve: list[Point], anchor: list[Point]) -> float | None:
+    """The mean change in rate, in percent, over the accuracies that both curves reach, if any.
+
+    The logarithm of the rate is interpolated linearly.
+    """
+    fronts = [np.array(pareto_front(points)).T for points in (curve, anchor)]
+    low, high = max(front[1, 0] for front in fronts), min(front[1, -1] for front in fronts)
+    if low >= high:
+        return None
+    levels = np.linspace(low, high, 1000)
+    own, anchors = (np.interp(levels, accuracy, np.log(bits)) for bits, accuracy in fronts)
+    return 100 * float(np.expm1(np.mean(own - anchors)))
+
+
+def plot(curves: Curves, path: Path) -> None:
+    figure = require("matplotlib.figure", "bench").Figure((9, 5), layout="constrained")
+    axes = figure.subplots()
+    axes.set_prop_cycle(color=require("matplotlib", "bench").colormaps["tab20"].colors)
+    for name, points in curves.items():
+        axes.semilogx(*zip(*points, strict=True), marker="o", markersize=3, label=name)
+    axes.set(xlabel="bits a cloud", ylabel="top-1 accuracy, %")
+    axes.xaxis.set_major_formatter("{x:,g}")
+    axes.grid(alpha=0.3, which="both")
+    for text in figure.legend(loc="outside right upper", fontsize="small").get_texts():
+        text.set_parse_math(False)
+    figure.savefig(path, dpi=110)

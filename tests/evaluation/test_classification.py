@@ -1,0 +1,33 @@
+import json
+
+import numpy as np
+import pytest
+
+from osq import features
+from osq.evaluation.classification import Point, bd_rate, pareto_front
+
+CURVE = [Point(10, 50), Point(40, 70), Point(100, 80)]
+
+
+def test_the_front_drops_points_that_cost_more_for_no_gain():
+    assert pareto_front([Point(50, 70), Point(10, 40), *CURVE[::-1]]) == CURVE
+
+
+def test_bd_rate_is_the_mean_ratio_where_curves_overlap():
+    assert bd_rate([Point(10, 60), Point(20, 70)], CURVE) == pytest.approx(-50)
+    assert bd_rate([Point(5, 85), Point(9, 90)], CURVE) is None
+
+
+def test_bench_measures_whole_files_and_draws_them(run_osq, tmp_path):
+    pytest.importorskip("DracoPy")
+    pytest.importorskip("matplotlib")
+    clouds = np.random.default_rng(0).uniform(-1, 1, (2, 300, 3)) * [1, 0.4, 0.05]
+    file = features.encode(clouds, "micro-80")
+    names = [features.classify(file)[0], "neither"]
+    np.savez(tmp_path / "set.npz", points=clouds[[0, 0]], labels=[0, 1], class_names=names)
+    result = run_osq("features bench set.npz micro-80 --baseline micro-600 --plot curves.png")
+    report = json.loads(result.stdout)
+    bits = 4 * len(features.encode(clouds[[0, 0]], "micro-80"))
+    assert report["micro, P=256"]["points"] == [{"bits": bits, "accuracy": 50}]
+    assert {"osq octree", "Draco"} < report.keys()
+    assert (tmp_path / "curves.png").read_bytes().startswith(b"\x89PNG")
