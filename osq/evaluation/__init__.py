@@ -1,0 +1,1 @@
+"""Measures clouds and codecs: metrics, peers, plots and the paper's experiments."""

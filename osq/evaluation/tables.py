@@ -1,0 +1,36 @@
+"""Results as Markdown tables that also read well in a terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from osq.evaluation.metrics import Comparison
+
+ERROR_TITLES = ("Chamfer", "point PSNR", "plane PSNR", "IoU", "largest error", "peak")
+
+
+def cell(value: float | None, spec: str) -> str:
+    return "" if value is None else format(value, spec)
+
+
+def error_cells(errors: Comparison) -> list[str]:
+    psnrs = [cell(psnr, ".2f") or "inf" for psnr in (errors.psnr_point, errors.psnr_plane)]
+    distances = [f"{distance:.4g}" for distance in (errors.largest_error, errors.peak)]
+    return [f"{errors.chamfer:.4g}", *psnrs, f"{errors.iou:.4f}", *distances]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> str:
+    """The first `names` columns hold words, the others numbers. Empty columns are left out."""
+    lines = [[_as_text(text) for text in row] for row in (header, *rows)]
+    columns = []
+    for number, (title, *texts) in enumerate(zip(*lines, strict=True)):
+        if any(texts):
+            width, is_name = max(map(len, [title, *texts, "--"])), number < names
+            align = str.ljust if is_name else str.rjust
+            rule = "-" * (width - 1) + ("-" if is_name else ":")
+            columns.append([align(text, width) for text in (title, rule, *texts)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
+
+
+def _as_text(text: str) -> str:
+    """A file's name must not become markup."""
+    return re.sub(r"[\\`*\[\]<>|&]", r"\\\g<0>", " ".join(text.splitlines()))
