@@ -72,7 +72,8 @@ def given_columns(grid: Grid, cells: np.ndarray, row_leaves: np.ndarray) -> dict
     """The codes of the columns that the octree gives. Rows past the last leaf get cell 0, 0, 0."""
     row_cells = np.concatenate([cells, np.zeros((1, 3), np.int64)]).take(row_leaves, axis=0)
     given = {NO_CELL: (row_leaves == len(cells)).astype(np.int64)}
-    centres = grid.stored_centres(row_cells, grid.depth).astype(np.float32).view(np.int32)
+    with np.errstate(all="ignore"):
+        centres = grid.stored_centres(row_cells, grid.depth).astype(np.float32).view(np.int32)
     for axis in range(3):
         given[CELLS[axis]] = row_cells[:, axis].copy()
         given[EXPONENTS[axis]] = (centres[:, axis] >> 23 & 255).astype(np.int64)

@@ -124,7 +124,11 @@ def choose_column(
             low, high = (low - base) // pitch, (high - base) // pitch
     # Gaps between the values must save more than the table costs.
     most = min(len(numbers) // 8, (high - low) * 3 // 4 if high - low > 16 else 0)
-    listed = _tabulate(numbers, most // 4 if is_axis else most)
+    if exponent is not None and not ((numbers ^ numbers >> 63) & 255).any():
+        most = len(numbers)  # Floats that have been through a shorter type: the table is regular.
+    elif is_axis:
+        most //= 4
+    listed = _tabulate(numbers, most)
     if high - low > 2**12 and not is_axis and (listed is None or len(listed[0]) > 256):
         steps = np.diff(numbers, prepend=numbers[0])
         stepped = _tabulate(steps, min(len(numbers) // 12, (high - low) // 64, 2**14))

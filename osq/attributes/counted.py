@@ -10,11 +10,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from osq.attributes.guesses import position_terms
-from osq.attributes.mixture import code_wide_uniform
-from osq.attributes.neighbours import FAR, MIX, NEAR, NEXT_FAR, NEXT_NEAR, PAD
+from osq.attributes.neighbours import FAR, NEAR, NEXT_FAR, NEXT_NEAR, PAD, mix
 from osq.attributes.regression import SHORT_FIT, short_learn, short_prediction
 from osq.attributes.rows import Keys, Rows, padded, plain_rows
-from osq.entropy.range_coder import CERTAIN, Coder, code_bit, encoder, is_decoding
+from osq.entropy.range_coder import CERTAIN, Coder, code_bit, code_uniform, encoder, is_decoding
 from osq.jit import inlined, kernel
 
 #: What a value is expected to be.
@@ -64,8 +63,24 @@ def _bit_length(number: int) -> int:
 
 
 @inlined
+def _plus(a: int, b: int) -> int:
+    """Modulo 2**64. Numba lets the compiler assume that signed arithmetic never overflows."""
+    return np.int64(np.uint64(a) + np.uint64(b))
+
+
+@inlined
+def _minus(a: int, b: int) -> int:
+    return np.int64(np.uint64(a) - np.uint64(b))
+
+
+@inlined
+def _magnitude(number: int) -> int:
+    return _minus(number ^ number >> 63, number >> 63)
+
+
+@inlined
 def _start(context: int, a: int, b: int, c: int) -> int:
-    return (((context + a) * MIX + b) * MIX + c) * MIX >> 40
+    return mix(mix(mix(mix(0, context), a), b), c) >> 40
 
 
 @inlined
@@ -115,7 +130,7 @@ def _code_symbol(coder: Coder, code: int, contexts: _Contexts, expected: int, bi
 @inlined
 def _code_difference(coder: Coder, difference: int, contexts: _Contexts, usual: int) -> int:
     """Its bit length, counted up or down from the usual one, its sign, then its other bits."""
-    size = abs(difference)
+    size = _magnitude(difference)
     actual, length = _bit_length(size), max(usual, 1)
     if _decide(coder, actual >= length, contexts, 2 * length):
         while length < 64 and _decide(coder, actual > length, contexts, 2 * length + 3):
@@ -132,8 +147,11 @@ def _code_difference(coder: Coder, difference: int, contexts: _Contexts, usual: 
         rest -= 1
         bit = _decide(coder, size >> rest & 1, contexts, node - 16 * length)
         node, top = 2 * node + bit, 2 * top + bit
-    size = top << rest | code_wide_uniform(coder, size & (1 << rest) - 1, 1 << rest)
-    return (size ^ -negative) + negative
+    while rest > 0:
+        bits = min(rest, 12)
+        rest -= bits
+        top = top << bits | code_uniform(coder, size >> rest & (1 << bits) - 1, 1 << bits)
+    return _plus(top ^ -negative, negative)
 
 
 @inlined
@@ -179,8 +197,8 @@ def _code_rows(
                 near, far = codes[guide], codes[row - 2]
                 if len(rows.links):
                     links = rows.links[row]
-                    near = codes[links[NEAR]] + (codes[links[NEXT_NEAR]] << 16)
-                    far = codes[links[FAR]] + (codes[links[NEXT_FAR]] << 16)
+                    near = codes[links[NEAR]] ^ (codes[links[NEXT_NEAR]] << 16)
+                    far = codes[links[FAR]] ^ (codes[links[NEXT_FAR]] << 16)
                 more = (
                     _start(3, key, keys[1][row], keys[2][row]),
                     _start(4, last, keys[0][row - 1], key)
@@ -205,7 +223,7 @@ def _code_rows(
                 terms = position_terms(parents, 3, row, guide, np.float64(kind & 1 == 0))
                 step = short_prediction(fit, terms)
                 step = step if abs(step) < 2.0**60 else 0.0
-                expected = codes[guide] + np.int64(np.floor(step + 0.5))
+                expected = _plus(codes[guide], np.int64(np.floor(step + 0.5)))
             elif predictor >= FROM_RECALL:
                 expected = recall[memory]
 
@@ -213,14 +231,15 @@ def _code_rows(
                 code = _code_symbol(coder, codes[row], contexts, expected, symbol_bits)
             else:
                 usual = spread + 128 >> 8
-                code = expected + _code_difference(coder, codes[row] - expected, contexts, usual)
+                difference = _code_difference(coder, _minus(codes[row], expected), contexts, usual)
+                code = _plus(expected, difference)
 
             if predictor == FROM_FIT:
-                actual = np.float64(code - codes[guide])
+                actual = np.float64(_minus(code, codes[guide]))
                 short_learn(fit, terms, actual, actual - step)
             elif predictor >= FROM_RECALL:
                 recall[memory] = code
-            length = _bit_length(abs(code - expected))
+            length = _bit_length(_magnitude(_minus(code, expected)))
             miss = length if code >= expected else -length
             spread += (length << 8) - spread >> 2
             history = history << 8 | (code ^ code >> 8) & 255

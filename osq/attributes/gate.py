@@ -116,7 +116,8 @@ def _limited(step: Lanes) -> Lanes:
 
 @inlined
 def learn(
-    gate: np.ndarray, cases: tuple[int, int], weights: Lanes, spreads: Lanes, deeply: bool) -> None:
+    gate: np.ndarray, cases: tuple[int, int], weights: Lanes, spreads: Lanes, deeply: bool
+) -> None:
     """One step of gradient descent, given the steps wanted of the two outputs.
 
     The hidden layer takes part only if `deeply`.

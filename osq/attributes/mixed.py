@@ -32,7 +32,6 @@ from osq.attributes.neighbours import FAR, HASH_SIZE, LINKS, NEAR, PAD, distance
 from osq.attributes.regression import (
     LONG_FIT,
     SHORT_FIT,
-    TERMS,
     long_learn,
     long_prediction,
     short_learn,
@@ -137,12 +136,12 @@ def code_measures(
         kind, akin = rows.kinds[row], np.int64(rows.akin[row])
         past = Past(last, second, third, akin, guide, older_guide)
         cases = (
-            (keys[0][row] + 16 * keys[1][row]) % network.CASES,
-            (keys[2][row] * 16 + kind * KINDS + rows.kinds[last]) % network.CASES,
+            (keys[0][row] ^ keys[1][row] << 4) % network.CASES,
+            (keys[2][row] << 4 | kind * KINDS + rows.kinds[last]) % network.CASES,
         )
         for i in range(axes):
             axis = 4 - axes + i
-            table = tables[domains[i, 3] : domains[i, 3] + domains[i, 2] + 1]
+            table = tables[domains[i, 3] :]
             domain = Domain(domains[i, 0], domains[i, 1], domains[i, 2], gains[i], table)
             gate, records = state.gates[i], state.records[i]
             short_fit, long_fit = state.short_fits[i], state.long_fits[i, kind]
@@ -167,8 +166,8 @@ def code_measures(
                 base = guess_measure(
                     notes, values, row, past, links, points, short, recalled, limits
                 )
-            notes[TERM + TERMS] = 0
-            notes[GUESS] = base + long_prediction(long_fit, offsets(notes, TERM, 0))
+            long_terms = offsets(notes, TERM, 0)
+            notes[GUESS] = base + long_prediction(long_fit, long_terms)
 
             usual = load(records, (1 + kind) * LANES)
             network.set_input(gate, 0, usual, 1 / count)
@@ -196,8 +195,7 @@ def code_measures(
             store(records, (1 + kind) * LANES, usual + (missed - usual) * 0.0625)
             step = value - values[axis, last]
             short_learn(short_fit, terms, step, step - short)
-            notes[TERM + TERMS] = value - base
-            long_learn(long_fit, offsets(notes, TERM, 0), value - notes[GUESS])
+            long_learn(long_fit, long_terms, value - base, value - notes[GUESS])
             state.misses[axis, 1] = state.misses[axis, 0]
             state.misses[axis, 0] = step - short
             state.misses[axis, 2] = value - notes[GUESS]

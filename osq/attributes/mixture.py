@@ -28,7 +28,7 @@ WHOLE, SINGLE, LISTED = range(3)
 #: Places are float64, and whole up to here.
 FARTHEST_PLACE = 2.0**53
 _TINY = 2.0**-24
-_FLAT = 0.15
+_FLAT = 0.1875
 
 
 class Domain(NamedTuple):
@@ -54,13 +54,12 @@ def place_of(domain: Domain, code: int) -> float:
 @inlined
 def _code_above(domain: Domain, place: float) -> int:
     """About the first code whose place exceeds `place`."""
-    place = coarsen(place, BULK)
     if domain.kind == WHOLE:
         return np.int64(np.floor(place)) + 1
     if domain.kind == SINGLE:
         bits = np.int64(np.float32(place / domain.gain).view(np.int32))
         return (bits ^ (bits >> 63 & 0x7FFFFFFF)) + 1
-    first, count = 0, len(domain.table)
+    first, count = 0, domain.high + 1
     while count > 1:
         half = count >> 1
         first += half * (domain.table[first + half] <= place)
@@ -81,7 +80,7 @@ def _widening(side: Lanes) -> Lanes:
 
 
 @inlined
-def code_wide_uniform(coder: Coder, number: int, count: int) -> int:
+def _code_wide_uniform(coder: Coder, number: int, count: int) -> int:
     """Codes one of `count` numbers, at most 2**62, as nearly equally likely."""
     first = 0
     while count > 4096:
@@ -100,10 +99,12 @@ def code_mixed(
     best = least_key(1 / weights, 0) % LANES
     first, last = place_of(domain, domain.low), place_of(domain, domain.high)
     centre = guesses[best] if guesses[best] > first else first
-    centre = min(centre, last)
+    centre = coarsen(min(centre, last), BULK)
     split = _code_above(domain, centre)
-    reach = min(centre + 1 / lane(narrowness, best), last)
+    reach = coarsen(min(centre + 1 / lane(narrowness, best), last), BULK)
     stride = max(_code_above(domain, reach) - split, 1)
+
+    gaps = clamp(offsets(guesses, 0, centre), -(2.0**55), 2.0**55)
 
     low, high = domain.low, domain.high + 1
     low_side, high_side = filled(-1), filled(1)
@@ -112,13 +113,13 @@ def code_mixed(
     while high - low > 1:
         split = min(max(split, low + 1), high - 1)
         edge = (place_of(domain, split - 1) + place_of(domain, split)) * 0.5
-        away = coarsen(clamp(offsets(guesses, 0, edge) * narrowness, -8192, 8192), 1)
-        side = (0 - away) / root(away * away + 1)
+        away = coarsen((edge - centre - gaps) * narrowness, 1)
+        side = away / root(away * away + 1)
         split_sum = _integral(side)
         below, above = split_sum - low_sum, high_sum - split_sum
         mass_below = abs(np.float64(total(weights * below))) + _TINY * _TINY
         mass_above = abs(np.float64(total(weights * above))) + _TINY * _TINY
-        chance = np.int64(mass_above / (mass_below + mass_above) * (CERTAIN - 2)) + 1
+        chance = np.int64(mass_above * (CERTAIN - 2) / (mass_below + mass_above)) + 1
         if code_bit(coder, np.int64(code >= split), chance):
             low, low_side, low_sum, share, mass = split, side, split_sum, above, mass_above
             split += stride
@@ -130,7 +131,7 @@ def code_mixed(
             # The rest is uniform once the interval is a small part of the curves that it is on.
             even = domain.kind == WHOLE or (domain.kind == SINGLE and high - low <= 1 << 20)
             if even and high - low <= stride and total(weights * share * share) < mass * _FLAT:
-                low += code_wide_uniform(coder, code - low, high - low)
+                low += _code_wide_uniform(coder, code - low, high - low)
                 break
         else:
             stride *= growth

@@ -15,9 +15,13 @@ PAD = 2 * LANES
 NEAR, NEXT_NEAR, FAR, NEXT_FAR, OTHER_FAR = range(5)
 LINKS = 5
 HASH_SIZE = 1 << 16
-#: The odd multiplier of every hash.
-MIX = 0x2545F4914F6CDD1D
 _RESOLUTIONS = 3
+
+
+@inlined
+def mix(hashed: int, value: int) -> int:
+    """One round of a hash, modulo 2**64."""
+    return np.int64(np.uint64(hashed ^ value) * np.uint64(0x2545F4914F6CDD1D))
 
 
 @inlined
@@ -32,10 +36,10 @@ def _distances(points: np.ndarray, axes: int, row: int, start: int) -> Lanes:
 
 @inlined
 def _bucket(points: np.ndarray, axes: int, row: int, spacing: int, resolution: int) -> int:
-    mixed = resolution
+    mixed = mix(0, resolution)
     for axis in range(axes):
         cell = np.int64(points[axis, row]) >> spacing + 2 * resolution
-        mixed = (mixed + cell) * MIX
+        mixed = mix(mixed, cell)
     return mixed >> 48 & HASH_SIZE - 1
 
 

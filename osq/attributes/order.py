@@ -123,10 +123,3 @@ def decode_order(cursor: Cursor, cells: np.ndarray, sensor: Sensor, count: int) 
     ):
         raise DamagedFileError("the points' order does not fit the octree")
     return row_leaves[points]
-
-
-def follows_beams(cells: np.ndarray, sensor: Sensor) -> bool:
-    """Whether consecutive rows' cells mostly move one way round their beams."""
-    beams, azimuths = scan_coordinates(sensor, cells)
-    turns = np.diff(azimuths[np.argsort(beams, kind="stable")])
-    return min(np.count_nonzero(turns < 0), np.count_nonzero(turns > 0)) < 0.2 * len(cells)

@@ -168,12 +168,13 @@ class Planner:
         moments = np.einsum("in,jn->ij", changes, changes)
         parents = []
         for _ in range(min(3, len(known))):
-            gains = moments[-1, :-1] ** 2 / (moments.diagonal()[:-1] + 1)
+            sizes = np.abs(moments.diagonal()[:-1]) + 1
+            gains = moments[-1, :-1] ** 2 / sizes
             best = int(gains.argmax())
             if not gains[best] > 0.001 * moments[-1, -1] or known[best] in parents:
                 break
             parents.append(known[best])
-            moments = moments - np.outer(moments[best], moments[best]) / moments[best, best]
+            moments = moments - np.outer(moments[best], moments[best]) / sizes[best]
         return (*parents, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3], 0
 
     def _cheapest(self, step: Step, countings: Iterable[Counting]) -> tuple[Step, float]:

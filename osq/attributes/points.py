@@ -12,7 +12,7 @@ from osq.attributes.chunk import Field
 from osq.attributes.decoding import FieldReader
 from osq.attributes.description import Description, pack
 from osq.attributes.fields import choose_form, label_patterns, odd_rows
-from osq.attributes.order import decode_order, encode_order, follows_beams
+from osq.attributes.order import decode_order, encode_order
 from osq.attributes.plan import Layout
 from osq.attributes.planning import EFFORTS
 from osq.cloud import PointCloud
@@ -38,15 +38,6 @@ class EncodedPoints(NamedTuple):
     streams: list[bytes]
     decoded: PointCloud
     permutation: np.ndarray | None
-
-
-def choose_tree_mode(cloud: PointCloud, grid: Grid, sensor: Sensor) -> bool:
-    """Whether a full octree and the points' order cost less than positions coded in that order."""
-    if not sensor.has_beams or grid.depth > octree.MAX_DEPTH or not (grid.lossy or grid.snapped):
-        return False
-    return follows_beams(
-        grid.cells(cloud.take(slice(len(cloud) // 2, len(cloud) // 2 + 8192)))[0], sensor
-    )
 
 
 def encode_points(

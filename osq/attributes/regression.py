@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from osq.attributes.lanes import LANES, Lanes, clamp, coarsen, lane, load, store, total
+from osq.attributes.lanes import LANES, Lanes, clamp, coarsen, load, store, total
 from osq.jit import inlined
 
 #: A short fit is float64: moments of the four terms and the target, the weights, the usual miss.
@@ -57,6 +57,7 @@ _SOLUTION = 2 * _SCRATCH
 _LONG_MISS = _SOLUTION + LANES
 _ROWS = _LONG_MISS + 1
 LONG_FIT = _LONG_MISS + LANES
+_LAST_LANE = np.eye(LANES, dtype=np.float32)[TERMS].copy()
 _SOLVE_EVERY = 32
 _LONG_MEMORY = 0.8125
 
@@ -68,8 +69,9 @@ def long_prediction(fit: np.ndarray, terms: Lanes) -> float:
 
 
 @inlined
-def long_learn(fit: np.ndarray, row: Lanes, miss: float) -> None:
-    """Takes in the terms and, in the last lane, the target."""
+def long_learn(fit: np.ndarray, terms: Lanes, target: float, miss: float) -> None:
+    """Takes in a row, weighted down by its miss."""
+    row = terms + load(_LAST_LANE, 0) * target
     usual = np.float64(fit[_LONG_MISS]) + 0.25
     fit[_LONG_MISS] = usual - 0.25 + (min(abs(miss), 4 * usual) + 0.26 - usual) * 0.125
     store(fit, _SCRATCH, coarsen(clamp(row * (1 / (usual + abs(miss))), -4096, 4096), 1))
@@ -92,12 +94,12 @@ def _solve(fit: np.ndarray) -> None:
         diagonal = _SCRATCH + i * LANES + i
         fit[diagonal] = np.float64(fit[diagonal]) * 1.00002 + 0.5
     for i in range(TERMS):
-        pivot = load(fit, _SCRATCH + i * LANES)
-        pivot = coarsen(pivot / lane(pivot, i), 1)
+        start = _SCRATCH + i * LANES
+        pivot = coarsen(load(fit, start) / fit[start + i], 1)
         for j in range(TERMS):
             at = _SCRATCH + j * LANES
             store(fit, at, coarsen(load(fit, at) - pivot * fit[at + i], 1))
-        store(fit, _SCRATCH + i * LANES, pivot)
+        store(fit, start, pivot)
     for i in range(TERMS):
         fit[_SOLUTION + i] = fit[_SCRATCH + i * LANES + TERMS]
     store(fit, _SOLUTION, clamp(load(fit, _SOLUTION), -(2.0**20), 2.0**20))
