@@ -11,6 +11,7 @@ from osq.errors import OptionError
 from osq.extras import require
 
 if TYPE_CHECKING:
+    from matplotlib.colors import Colormap
     from matplotlib.figure import Figure
 
 _PICTURE_FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
@@ -22,7 +23,8 @@ TOWARDS_EYE = np.append(
 )
 _RIGHT = np.array([-np.sin(_AZIMUTH), np.cos(_AZIMUTH), 0])
 _CAMERA = np.column_stack([_RIGHT, np.cross(_RIGHT, TOWARDS_EYE), -TOWARDS_EYE])
-_OUTLIER_PERCENT = 1.5
+_OUTLIERS = 2  # Percent, at each end.
+_BACKGROUND = (20, 22, 28)
 _LARGEST_DOT = 200
 
 
@@ -49,15 +51,22 @@ def new_figure(width: float, height: float) -> "Figure":
     return figure((width, height), _DPI, layout="constrained")
 
 
-def shaded(values: np.ndarray, low: float, high: float, palette: str = "turbo") -> np.ndarray:
+def shaded(values: np.ndarray, low: float, high: float) -> np.ndarray:
     """An 8-bit colour for each value."""
-    shares = np.nan_to_num((values - low) / (high - low or 1))
-    return require("matplotlib", "bench").colormaps[palette](shares, bytes=True)[:, :3]
+    return _palette()(np.nan_to_num((values - low) / (high - low or 1)), bytes=True)[:, :3]
+
+
+def _palette() -> "Colormap":
+    """Turbo, without the ends that are too dark for the background."""
+    matplotlib = require("matplotlib", "bench")
+    return matplotlib.colors.ListedColormap(matplotlib.colormaps["turbo"].colors[24:236])
 
 
 def bulk_of(values: np.ndarray) -> np.ndarray:
     """The lowest and the highest of each column, but for outliers."""
-    return np.percentile(values, [_OUTLIER_PERCENT, 100 - _OUTLIER_PERCENT], axis=0)
+    least, low, high, most = np.percentile(values, [0, _OUTLIERS, 100 - _OUTLIERS, 100], axis=0)
+    margin = (high - low) / 6
+    return np.array([np.maximum(least, low - margin), np.minimum(most, high + margin)])
 
 
 def draw_panels(panels: Sequence[Panel]) -> "Figure":
@@ -66,18 +75,18 @@ def draw_panels(panels: Sequence[Panel]) -> "Figure":
     rows, width = -(-len(panels) // columns), _WIDTH // columns
     height, title = int(width * _ASPECT), 32
     figure = new_figure(_WIDTH / _DPI, rows * (height + title) / _DPI)
-    figure.set_layout_engine("none")
+    figure.set(layout_engine="none", facecolor=np.divide(_BACKGROUND, 255))
     fullest = max(panels, key=lambda panel: len(panel.xyz))
     low, high = bulk_of(fullest.xyz @ _CAMERA)
-    pixel = 1.12 * max((high - low)[0] / width, (high - low)[1] / height, fullest.size / 100) or 1
+    pixel = 1.04 * max((high - low)[0] / width, (high - low)[1] / height, fullest.size / 100) or 1
     for number, panel in enumerate(panels):
         left = number % columns * width
         bottom = (rows - 1 - number // columns) * (height + title)
         on_screen = (panel.xyz @ _CAMERA - (low + high) / 2) / pixel + (width / 2, height / 2, 0)
         image = _rasterised(on_screen, panel.colours, panel.size / pixel, (height, width))
-        figure.figimage(image, left, bottom)
+        figure.figimage(image, left, bottom, zorder=-1)
         above = (left + width / 2) / _WIDTH, (bottom + height + 8) / (rows * (height + title))
-        figure.text(*above, panel.title, ha="center", size=13, parse_math=False)
+        figure.text(*above, panel.title, ha="center", size=13, color="white", parse_math=False)
     return figure
 
 
@@ -85,10 +94,12 @@ def draw_errors(xyz: np.ndarray, errors: np.ndarray, title: str) -> "Figure":
     """A cloud coloured by each point's error, with a key."""
     largest = float(errors.max()) or 1.0
     figure = draw_panels([Panel(title, xyz, shaded(errors, 0, largest))])
-    key = require("matplotlib.cm", "bench").ScalarMappable(cmap="turbo")
+    key = require("matplotlib.cm", "bench").ScalarMappable(cmap=_palette())
     key.set_clim(0, largest)
     axes = figure.add_axes((0.04, 0.06, 0.3, 0.015))
-    figure.colorbar(key, axes, orientation="horizontal", label="distance to the other cloud")
+    bar = figure.colorbar(key, axes, orientation="horizontal")
+    bar.set_label("distance to the other cloud", color="white")
+    axes.tick_params(colors="white")
     return figure
 
 
@@ -111,4 +122,4 @@ def _rasterised(
     with np.errstate(invalid="ignore"):
         behind = depths - np.minimum(np.roll(depths, 1, 1), np.roll(depths, -1, 0))
     light = np.where(np.isfinite(behind), 1 - np.clip(behind / (8 * dot + 30), 0, 0.45), 1)
-    return (np.vstack([colours[seen], [255] * 3])[ranks] * light[..., None]).astype(np.uint8)
+    return (np.vstack([colours[seen], _BACKGROUND])[ranks] * light[..., None]).astype(np.uint8)

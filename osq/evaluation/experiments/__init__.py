@@ -1,0 +1,1 @@
+"""The OctSqueeze paper's experiments, but for the training, which is in `osq.training`."""
