@@ -20,6 +20,7 @@ COMMANDS = {
     "view": "Show a cloud in the browser, or draw it.",
     "compare": "Measure the distance between two clouds.",
     "bench": "Compare osq with other codecs on your files.",
+    "experiments": "Rerun the experiments of the OctSqueeze paper.",
     "train": "Fit a model to your own scans.",
     "features": "Send objects as a few bits, and classify them from those.",
     "demo": "Simulate a scan, compress it and decode two levels.",

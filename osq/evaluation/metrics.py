@@ -133,4 +133,4 @@ def _psnr(mean_square: float, peak: float) -> float | None:
 def _voxel_iou(one: np.ndarray, other: np.ndarray, voxel: Sequence[float]) -> float:
     first, groups = group_rows(np.floor(np.concatenate([one, other]) / voxel))
     in_one, in_other = (np.bincount(g, minlength=len(first)) for g in np.split(groups, [len(one)]))
-    return np.count_nonzero(in_one * in_other) / len(first)
+    return int(np.count_nonzero(in_one * in_other)) / len(first)

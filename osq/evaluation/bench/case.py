@@ -78,12 +78,12 @@ class Codec(ABC):
         """The bytes of the whole file."""
         return len(data)
 
-    def checked(self, case: Case) -> bytes:
-        """The encoded data, once it has been decoded and compared."""
+    def checked(self, case: Case) -> tuple[bytes, Any]:
+        """The encoded data and what it decodes to, if that is right."""
         data = self.encode()
-        if not self.is_right(self.decode(data), case):
+        if not self.is_right(decoded := self.decode(data), case):
             raise RoundTripError("the decoded points differ from those that were encoded")
-        return data
+        return data, decoded
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,7 @@ def _sized(row: Row, make: Callable[[], list[Codec]], case: Case) -> Codec | Non
     """Fills in the smallest size among a codec's variants. The first of them is the one to time."""
     try:
         variants = make()
-        files = [codec.checked(case) for codec in variants]
+        files = [codec.checked(case)[0] for codec in variants]
     except UnsuitableError as error:
         row.skipped = str(error)
         return None
