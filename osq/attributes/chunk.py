@@ -36,6 +36,7 @@ class Field:
     """
 
     form: Form
+    labels: Column
     columns: list[Column]
     first: int = 0
     rank: int = 0
@@ -43,8 +44,7 @@ class Field:
 
     @property
     def numbered(self) -> dict[int, Column]:
-        labels = Column(0, len(self.form.patterns))
-        return dict(enumerate([labels, *self.columns], self.first))
+        return dict(enumerate([self.labels, *self.columns], self.first))
 
     @property
     def leading(self) -> range:
@@ -52,7 +52,7 @@ class Field:
         return range(self.first + 1, self.first + 1 + len(self.columns), self.form.columns_a_value)
 
     def describe(self) -> list[int]:
-        numbers = [self.rank + 1, *self.form.describe()]
+        numbers = [self.rank + 1, *self.form.describe(), self.labels.low]
         for column in self.columns:
             numbers += column.describe()
         return [*numbers, len(self.steps), *(n for step in self.steps for n in step.describe())]
@@ -60,11 +60,10 @@ class Field:
     @classmethod
     def read(cls, description: Description, rank: int, form: Form, first: int) -> "Field":
         count = form.patterns.shape[1] * form.columns_a_value
-        read = cls(form, [Column.read(description) for _ in range(count)], first, rank)
-        numbered = read.numbered
-        read.steps = [
-            Step.read(description, numbered) for _ in range(description.take(0, count + 1))
-        ]
+        labels = Column(description.take(high=0), len(form.patterns))
+        read = cls(form, labels, [Column.read(description) for _ in range(count)], first, rank)
+        numbered, steps = read.numbered, description.take(0, count + 1)
+        read.steps = [Step.read(description, numbered) for _ in range(steps)]
         return read
 
 

@@ -48,6 +48,10 @@ class Counting(NamedTuple):
     thorough: int = 0
 
 
+#: How descriptions and other bare lists are coded.
+PLAINLY = Counting()
+
+
 class _Contexts(NamedTuple):
     #: A weight and its evidence, side by side, for each slot.
     slots: np.ndarray

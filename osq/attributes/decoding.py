@@ -5,14 +5,14 @@ import numpy as np
 from osq.attributes import chunk
 from osq.attributes.chunk import FIRST_COLUMN, Field
 from osq.attributes.description import Description
-from osq.attributes.fields import Form
+from osq.attributes.fields import Form, from_bits
+from osq.attributes.labels import with_labelled
 from osq.attributes.plan import Layout
 from osq.container import Cursor
 from osq.entropy import range_coder
 
-# A description holds, at the very most, a table and a list of patterns for each byte of a row.
-_NUMBERS_A_BYTE = 2
-_NUMBERS_BESIDES = 64
+# For each component: two tables of a number a row, and its columns and steps.
+_NUMBERS_A_ROW, _NUMBERS_BESIDES = 2, 256
 
 
 class FieldReader:
@@ -31,10 +31,10 @@ class FieldReader:
         if not stream:
             return np.zeros(width, stored)
         cursor = Cursor(stream, "a field of the points")
-        most = (width * dtype.itemsize + 1) * (_NUMBERS_A_BYTE * self._count + _NUMBERS_BESIDES)
+        most = width * (_NUMBERS_A_ROW * self._count + _NUMBERS_BESIDES)
         description = Description(cursor, most)
         if not (rank := description.take(0)):
-            return description.take_many(width).astype(f"i{stored.itemsize}").view(stored)
+            return from_bits(description.take_many(width), stored)
         form = Form.read(description, dtype, stored, width)
         field = Field.read(description, rank - 1, form, self._first)
         self._first += 1 + len(field.columns)
@@ -53,9 +53,8 @@ class FieldReader:
         chunk.code_segments(self._layout, ranked, coders, self._codes, self._count, threads)
 
     def kept(self, field: Field) -> np.ndarray | slice:
-        """The rows that are not one of the field's patterns."""
-        labelled = len(field.form.patterns) and field.first in self._codes
-        return self._codes[field.first] == 0 if labelled else slice(None)
+        """The rows that the field's columns hold."""
+        return self._codes[field.first] == 0 if field.first in self._codes else slice(None)
 
     def values(self, field: Field, anchors: list[np.ndarray] | None = None) -> np.ndarray:
         """The values of the kept rows."""
@@ -76,11 +75,8 @@ class FieldReader:
                 values[:, component] = form.join(numbers)
         return values
 
-    def with_patterns(self, field: Field, values: np.ndarray) -> np.ndarray:
+    def all_rows(self, field: Field, values: np.ndarray) -> np.ndarray:
         """All rows, from the kept ones."""
-        kept = self.kept(field)
-        if isinstance(kept, slice):
+        if field.first not in self._codes:
             return values
-        rows = field.form.patterns.take(self._codes[field.first] - 1, axis=0, mode="clip")
-        rows[kept] = values
-        return rows
+        return with_labelled(values, self._codes[field.first], field.form.patterns)

@@ -4,22 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from osq.attributes.counted import Counting, code_plainly, roomy_encoder
+from osq.attributes.counted import PLAINLY, Counting, code_plainly, roomy_encoder
 from osq.container import Cursor, sized, varint
 from osq.entropy import range_coder
 from osq.errors import DamagedFileError
 
-_PLAIN = Counting()
 
-
-def pack(numbers: Sequence[int] | np.ndarray, counting: Counting = _PLAIN) -> bytes:
+def pack(numbers: Sequence[int] | np.ndarray, counting: Counting = PLAINLY) -> bytes:
     """The count of the numbers, then their sized stream."""
     coder = roomy_encoder(len(numbers))
     code_plainly(coder, np.array(numbers, np.int64), counting)
     return varint(len(numbers)) + sized(range_coder.finish(coder))
 
 
-def unpack(cursor: Cursor, most: int, counting: Counting = _PLAIN) -> np.ndarray:
+def unpack(cursor: Cursor, most: int, counting: Counting = PLAINLY) -> np.ndarray:
     """The inverse of `pack`, for at most `most` numbers."""
     count = cursor.varint()
     if count > most:

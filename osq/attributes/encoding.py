@@ -4,10 +4,11 @@ import numpy as np
 
 from osq.attributes import chunk
 from osq.attributes.chunk import CELLS, EXPONENTS, FIRST_COLUMN, NO_CELL, Field
-from osq.attributes.columns import choose_column
+from osq.attributes.columns import Column, choose_column
 from osq.attributes.counted import roomy_encoder
 from osq.attributes.description import pack
-from osq.attributes.fields import Form, choose_form, label_patterns, odd_rows
+from osq.attributes.fields import Form, bits_of, choose_form
+from osq.attributes.labels import label_patterns, odd_rows
 from osq.attributes.plan import NO_COLUMN, Layout
 from osq.attributes.planning import Effort, Planner, survey_rows
 from osq.container import sized
@@ -31,7 +32,7 @@ def split_field(
     """`values` are those of the rows whose label is zero."""
     columns, all_codes = [], [labels]
     # Skipped rows repeat the code before them, as the coders will have it.
-    spread = np.maximum(np.cumsum(labels == 0) - 1, 0) if len(form.patterns) else slice(None)
+    spread = np.maximum(np.cumsum(labels == 0) - 1, 0) if labels.any() else slice(None)
     for component in range(values.shape[1]):
         leading, *rest = form.split(values[:, component])
         if anchors is None:
@@ -41,7 +42,7 @@ def split_field(
         for column, codes in (*choices, *map(choose_column, rest)):
             columns.append(column)
             all_codes.append(codes if column.is_constant else codes[spread])
-    return Field(form, columns), all_codes
+    return Field(form, Column(int(labels.min(initial=0)), len(form.patterns)), columns), all_codes
 
 
 def split_attribute(name: str, values: np.ndarray) -> Split | None:
@@ -59,8 +60,8 @@ def split_attribute(name: str, values: np.ndarray) -> Split | None:
 
 def constant_stream(values: np.ndarray) -> bytes:
     """The stream of a field whose rows are all the same: nothing at all for zeros."""
-    bits = values[:1].view(f"i{values.itemsize}").ravel()
-    return pack([0, *bits.tolist()]) if bits.any() else b""
+    bits = bits_of(values[:1])
+    return pack([0, *bits]) if any(bits) else b""
 
 
 def encode_fields(

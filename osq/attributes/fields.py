@@ -7,7 +7,6 @@ import numpy as np
 
 from osq.attributes.columns import MAX_EXPONENT, from_ordinals, ordinals
 from osq.attributes.description import Description
-from osq.geometry.grid import FARTHEST
 
 #: How values become numbers: their bits, each of their bytes, or a whole count of decimal or
 #: binary units followed by a correction in ordinals.
@@ -28,7 +27,7 @@ class Form:
     power
         The number of decimals, or of binary places.
     patterns
-        Whole rows that stand apart, such as NaN. A label names a row's pattern, from 1.
+        Whole rows that stand apart, such as NaN.
     """
 
     dtype: np.dtype
@@ -74,7 +73,7 @@ class Form:
         dtype, leading = self.working_type, columns[0]
         if self.method == BYTES:
             bits = np.bitwise_or.reduce([byte << 8 * place for place, byte in enumerate(columns)])
-            return bits.astype(f"i{dtype.itemsize}").view(dtype)
+            return from_bits(bits, dtype)
         if self.method != BITS:
             return from_ordinals(ordinals(self._approximate(leading)) + columns[1], dtype)
         return from_ordinals(leading, dtype) if dtype.kind == "f" else leading.astype(dtype)
@@ -90,8 +89,7 @@ class Form:
         return (leading / self._units).astype(dtype, copy=False)
 
     def describe(self) -> list[int]:
-        bits = self.patterns.view(f"i{self.patterns.itemsize}").ravel().tolist()
-        return [self.method, self.narrowed, self.power, len(self.patterns), *bits]
+        return [self.method, self.narrowed, self.power, len(self.patterns), *bits_of(self.patterns)]
 
     @classmethod
     def read(
@@ -101,40 +99,20 @@ class Form:
         method = description.take(0, BINARY if dtype in (_SINGLE, _DOUBLE) else BYTES)
         narrowed = bool(description.take(0, int(dtype == _DOUBLE)))
         decimal = method in (DIVIDED, MULTIPLIED)
-        power = (
-            description.take(0, _MOST_DECIMALS)
-            if decimal
-            else description.take(-MAX_EXPONENT, MAX_EXPONENT)
-        )
-        bits = description.take_many(description.take(0) * width)
-        patterns = bits.astype(f"i{stored.itemsize}").view(stored).reshape(-1, width)
-        return cls(dtype, patterns, method, narrowed, power)
+        limits = (0, _MOST_DECIMALS) if decimal else (-MAX_EXPONENT, MAX_EXPONENT)
+        power = description.take(*limits)
+        patterns = from_bits(description.take_many(description.take(0) * width), stored)
+        return cls(dtype, patterns.reshape(-1, width), method, narrowed, power)
 
 
-def odd_rows(values: np.ndarray, are_positions: bool) -> np.ndarray:
-    """The rows that would only mislead a prediction: not finite, huge, or a sweep's 0, 0, 0."""
-    odd = np.zeros(len(values), np.bool_)
-    if values.dtype.kind == "f":
-        zero = np.full(len(values), are_positions)
-        for component in values.T:
-            with np.errstate(invalid="ignore"):
-                odd |= ~(np.abs(component) < np.float64(FARTHEST))
-            zero &= component == 0
-        odd |= zero
-    return odd
+def bits_of(values: np.ndarray) -> list[int]:
+    """Each value's bits as a signed integer."""
+    return values.view(f"i{values.itemsize}").ravel().tolist()
 
 
-def label_patterns(values: np.ndarray, odd: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct odd rows, and every row's label."""
-    labels = np.zeros(len(values), np.int64)
-    rows = np.ascontiguousarray(values[odd])
-    if not len(rows):
-        return rows, labels
-    records = rows.view(f"V{rows[0].nbytes}").ravel()
-    changes = np.r_[True, records[1:] != records[:-1]]
-    distinct, indices = np.unique(records[changes], return_inverse=True)
-    labels[odd] = 1 + indices[np.cumsum(changes) - 1]
-    return distinct.view(values.dtype).reshape(len(distinct), -1), labels
+def from_bits(numbers: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The values whose bits are the numbers' low ones."""
+    return numbers.astype(f"i{dtype.itemsize}").view(dtype)
 
 
 def _fit_singles(doubles: np.ndarray) -> bool:

@@ -134,8 +134,8 @@ def learn(
     for block in range(_BLOCKS, len(gate), _BLOCK):
         lower, upper = load(gate, block + _HIDDEN), load(gate, block + _HIDDEN + LANES)
         low, high = _product(gate, _GRADIENT, UNITS, block + _BY_OUTPUT, filled(0), filled(0))
-        low = where_positive(lower, _limited(low))
-        high = where_positive(upper, _limited(high))
+        low = where_positive(lower * (_MOST_ACTIVE - lower), _limited(low))
+        high = where_positive(upper * (_MOST_ACTIVE - upper), _limited(high))
         _add_outer(gate, block + _HIDDEN, UNITS, block + _BY_UNIT, weights, spreads)
         _add_outer(gate, _GRADIENT, UNITS, block + _BY_OUTPUT, lower, upper)
         _add_outer(gate, _SEEN_INPUT, _SEEN, block + _FIRST, low, high)

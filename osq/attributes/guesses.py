@@ -152,7 +152,7 @@ def guess_measure(
     lowest value, the running mean, and the length of a vector that the column completes, or zero.
     """
     own = values[3]
-    last, second, third, akin, guide, _ = past
+    last, second, _, akin, guide, _ = past
     near, next_near = links[row, NEAR], links[row, NEXT_NEAR]
     far, next_far, other_far = links[row, FAR], links[row, NEXT_FAR], links[row, OTHER_FAR]
     lowest, mean, length = limits

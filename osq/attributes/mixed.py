@@ -51,7 +51,7 @@ class State(NamedTuple):
     gates: np.ndarray
     long_fits: np.ndarray
     short_fits: np.ndarray
-    #: The logarithm of each guess's last miss, then its running mean for each kind of return.
+    #: The size of each guess's last miss, then a low running mean of it for each kind of return.
     records: np.ndarray
     misses: np.ndarray
     notes: np.ndarray
@@ -192,7 +192,7 @@ def code_measures(
             missed = _size(offsets(notes, GUESS, value))
             store(records, 0, missed)
             store(hints, row * LANES, missed)
-            store(records, (1 + kind) * LANES, usual + (missed - usual) * 0.0625)
+            store(records, (1 + kind) * LANES, usual + clamp(missed - usual, -64, 1) * 0.125)
             step = value - values[axis, last]
             short_learn(short_fit, terms, step, step - short)
             long_learn(long_fit, long_terms, value - base, value - notes[GUESS])

@@ -140,5 +140,6 @@ def code_mixed(
     masses = weights * (clamp(high_sum - low_sum, 0, 2) + _TINY)
     over_mass = 1 / np.float64(total(masses))
     weight_gradient = masses * over_mass - weights * (1 / np.float64(total(weights)))
-    widening = _widening(low_side) - _widening(high_side) + 4 * _TINY
+    # Where a curve's mass is lost in rounding, the gradient of its density stands in.
+    widening = _widening(low_side) - _widening(high_side) + (low_side * high_side * 5 - 1) * _TINY
     return low, weight_gradient, clamp(weights * widening * over_mass, -1, 4)

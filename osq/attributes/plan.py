@@ -3,7 +3,7 @@
 from dataclasses import astuple, dataclass, replace
 
 from osq.attributes.columns import Column
-from osq.attributes.counted import MAX_SYMBOL_BITS, PREDICTORS, Counting
+from osq.attributes.counted import MAX_SYMBOL_BITS, PLAINLY, PREDICTORS, Counting
 from osq.attributes.description import Description
 from osq.errors import DamagedFileError
 
@@ -36,7 +36,7 @@ class Step:
     parents: tuple[int, ...] = _NONE
     blocks: int = 0
     length: int = 0
-    counting: Counting = Counting()
+    counting: Counting = PLAINLY
 
     def describe(self) -> list[int]:
         coding = (self.blocks, self.length) if self.blocks else (0, *self.counting)

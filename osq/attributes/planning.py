@@ -15,16 +15,16 @@ from osq.attributes.rows import padded
 from osq.attributes.segment import Segment
 from osq.entropy import range_coder
 
-_RUN = 1024
+_RUN, _MOST_RUNS = 1024, 32
 _FEW_LABELS = 16
 _RECENT_COLUMNS = 12
-# Bits a row that a running fit must save to be worth its time.
-_WORTH_A_FIT = 0.2
+# Bits a row that a running fit, or the mixture, must save to be worth its time.
+_WORTH_A_FIT, _WORTH_A_MIXTURE = 0.2, 0.1
 
 
 @dataclass(frozen=True)
 class Effort:
-    """How much time to spend: the network's size, and the share of rows that choices are tried on."""
+    """The network's size, the share of rows that choices are tried on, and the axes to try."""
 
     blocks: int
     sample_share: float
@@ -33,7 +33,7 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort(0, 1 / 128, ((2, 0, 1), (0, 1, 2))),
-    "default": Effort(1, 1 / 48, ((2, 0, 1), (0, 1, 2), (1, 0, 2))),
+    "default": Effort(1, 1 / 64, ((2, 0, 1), (0, 1, 2), (1, 0, 2))),
     "best": Effort(3, 1 / 8, ((2, 0, 1), (2, 1, 0), (0, 1, 2), (1, 0, 2), (0, 2, 1), (1, 2, 0))),
 }
 
@@ -57,16 +57,14 @@ def survey_rows(points: np.ndarray, count: int) -> tuple[int, int]:
 
 
 def _countings(column: Column) -> list[Counting]:
-    """The ways worth trying to count a column."""
+    """The ways worth trying to count a column. The first wins a tie."""
+    as_numbers = [Counting(p) for p in (*counted.PREDICTORS[1:], counted.FROM_ZERO)]
     bits = column.high.bit_length()
     if column.low < 0 or bits > counted.MAX_SYMBOL_BITS:
-        return list(map(Counting, counted.PREDICTORS))
-    as_labels = [
-        Counting(p, bits) for p in (counted.FROM_LAST, counted.FROM_SEQUEL, counted.FROM_RECALL)
-    ]
-    if column.high <= _FEW_LABELS:
-        return as_labels
-    return [*map(Counting, counted.PREDICTORS), *as_labels]
+        return as_numbers
+    by_identity = (counted.FROM_LAST, counted.FROM_SEQUEL, counted.FROM_RECALL)
+    as_labels = [Counting(predictor, bits) for predictor in by_identity]
+    return as_labels if column.high <= _FEW_LABELS else [*as_numbers, *as_labels]
 
 
 class Planner:
@@ -76,7 +74,7 @@ class Planner:
         self, layout: Layout, columns: dict[int, Column], codes: dict[int, np.ndarray], count: int,
         effort: Effort,
     ) -> None:  # fmt: skip
-        runs = max(round(count * effort.sample_share / _RUN), 1)
+        runs = min(int(count * effort.sample_share / _RUN) + 1, _MOST_RUNS)
         starts = [max((2 * i + 1) * count // (2 * runs) - _RUN // 2, 0) for i in range(runs)]
         self._sample = {
             number: padded(np.concatenate([values[start : start + _RUN] for start in starts]))
@@ -94,14 +92,14 @@ class Planner:
         orders = [tuple(axes[axis] for axis in order) for order in self._effort.axis_orders]
         if self._effort.blocks:
             layout = self._segment.layout
-            keys = (layout.return_number, layout.returns, time)
+            paced = time and self._columns[time].differenced
+            keys = (layout.return_number, layout.returns, time if paced else NO_COLUMN)
             options = [
                 Step(order, gaps, keys, (time, 0, 0), self._effort.blocks) for order in orders
             ]
-            step = min(options, key=self._cost)
-            self._accept(step)
-            return [step]
-        plans = [self._plan_axes_apart(order, gaps, time) for order in orders]
+            plans = [(self._cost(step), [step]) for step in options]
+        else:
+            plans = [self._plan_axes_apart(order, gaps, time) for order in orders]
         self.give(axes)
         return min(plans, key=lambda plan: plan[0])[1]
 
@@ -133,7 +131,7 @@ class Planner:
             if wide and column.has_places and cost > 0.3:
                 measured = Step((number,), gaps, step.keys, parents, self._effort.blocks, length)
                 # The network learns more from the rows beyond the sample than the counts do.
-                if self._cost(measured) < 1.05 * self._cost(step):
+                if self._cost(measured) + _WORTH_A_MIXTURE < 1.05 * self._cost(step):
                     step = measured
         self._accept(step)
         return step
@@ -142,11 +140,9 @@ class Planner:
         """The step with the three columns of labels that help it most."""
         labels = [k for k in known if self._columns[k].high - self._columns[k].low < 2**12]
         recalls = step.counting.predictor == counted.FROM_RECALL
-        probe = (
-            replace(step, counting=step.counting._replace(predictor=counted.FROM_LAST))
-            if recalls
-            else step
-        )
+        # Another key would break the recall, and say nothing of its worth as a context.
+        plain = step.counting._replace(predictor=counted.FROM_LAST)
+        probe = replace(step, counting=plain) if recalls else step
         costs = {k: self._cost(replace(probe, keys=(k, 0, 0))) for k in (NO_COLUMN, *labels)}
         keys = [k for k in sorted(costs, key=costs.__getitem__) if costs[k] < costs[NO_COLUMN]]
         keys = list(dict.fromkeys([*step.keys[:recalls], *keys]))

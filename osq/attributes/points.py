@@ -11,7 +11,8 @@ from osq.attributes import chunk, encoding
 from osq.attributes.chunk import Field
 from osq.attributes.decoding import FieldReader
 from osq.attributes.description import Description, pack
-from osq.attributes.fields import choose_form, label_patterns, odd_rows
+from osq.attributes.fields import DIVIDED, MULTIPLIED, choose_form
+from osq.attributes.labels import label_copies, label_patterns, odd_rows
 from osq.attributes.order import decode_order, encode_order
 from osq.attributes.plan import Layout
 from osq.attributes.planning import EFFORTS
@@ -101,6 +102,9 @@ def _split_positions(
         patterns, labels = label_patterns(positions, odd)
         form = choose_form(values, patterns, is_packed=False)
         anchors = chunk.anchors(form, grid, given, ~odd) if given else None
+        if values.dtype.kind == "f" and not given:
+            label_copies(positions, labels, only_runs=form.method in (DIVIDED, MULTIPLIED))
+            values = values[labels[~odd] == 0] if (labels < 0).any() else values
         split = encoding.split_field(form, values, labels, anchors, are_positions=True)
     return split, PointCloud(positions, cloud.attributes, like.scale, like.offset)
 
@@ -155,12 +159,12 @@ def decode_points(
             )
             if grid.lossy:
                 values = grid.cloud(values - chunk.origin_cell(grid), grid.depth).positions
-        return reader.with_patterns(located, values)
+        return reader.all_rows(located, values)
 
     def restore(name: str) -> np.ndarray:
         field, (dtype, shape) = fields[name], schema[name]
         if isinstance(field, Field):
-            table = reader.with_patterns(field, reader.values(field))
+            table = reader.all_rows(field, reader.values(field))
         else:
             table = np.full((count, len(field)), field)
         return table.view(dtype).reshape(count, *shape)

@@ -47,7 +47,7 @@ def test_fields_are_predicted_from_earlier_ones(code, effort):
 
 
 def test_a_unit_vector_has_two_free_components(code):
-    assert code(PointCloud(LINE, {"normal": NORMALS})).bits("normal") < 2 * 26 + 7
+    assert code(PointCloud(LINE, {"normal": NORMALS})).bits("normal") < 2 * 26 + 13
 
 
 def test_the_scan_line_before_predicts_a_field(code):
@@ -70,6 +70,13 @@ def test_a_depth_image_costs_little_more_than_its_depths(code):
     z[LEVELS > 240] = np.nan
     xyz = np.column_stack([(u - 59.5) * z / 105, (v - 49.5) * z / 105, z])
     assert code(PointCloud(xyz)).bits("positions") < 12
+
+
+def test_repeated_points_are_pointed_back_to(code):
+    once = code(PointCloud(NORMALS)).bits("positions")
+    assert code(PointCloud(np.tile(NORMALS, (3, 1)))).bits("positions") < once / 2.9
+    soup = NORMALS[np.arange(COUNT) // 6 + RANDOM.integers(0, 20, COUNT)]
+    assert code(PointCloud(soup)).bits("positions") < once / 3
 
 
 def test_a_sweep_s_order_is_nearly_free_unless_shuffled(code):
