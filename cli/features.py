@@ -131,7 +131,7 @@ def reconstruct(file: str, output: str | None, model: str | None, force: bool, q
     "--recipe",
     metavar="NAME",
     default="micro",
-    help="micro (the default), lite, full, paper-micro, paper-lite, paper-full, or a TOML file.",
+    help="micro (the default), lite, full, full-ensemble, paper-SIZE, or a TOML file.",
 )
 @click.option(
     "--lambdas", type=options.Numbers(), help="One model for each. Larger ones spend more bits."
@@ -217,6 +217,7 @@ def bench(
     DATA is labelled as for train. Each curve has a BD-rate in percent against every other one.
     """
     from osq.evaluation import classification
+    from osq.evaluation.curves import bd_rate
     from osq.features.labelled import read_labelled
     from osq.features.shipped import SIZES, find_models
 
@@ -233,11 +234,7 @@ def bench(
     report = {
         name: {
             "points": [point._asdict() for point in points],
-            "bd_rate": {
-                other: classification.bd_rate(points, curves[other])
-                for other in curves
-                if other != name
-            },
+            "bd_rate": {other: bd_rate(points, curves[other]) for other in curves if other != name},
         }
         for name, points in curves.items()
     }

@@ -9,6 +9,8 @@ import numpy as np
 import osq
 from osq import features
 from osq.container import Reader
+from osq.evaluation.curves import pareto_front
+from osq.evaluation.drawing import new_figure
 from osq.extras import require
 from osq.features.labelled import Labelled
 from osq.features.model import Model
@@ -72,31 +74,8 @@ def _accuracy(file: bytes, model: Model, data: Labelled) -> float:
     return 100 * float(np.mean(names == features.classify(file, model)))
 
 
-def pareto_front(points: Iterable[Point]) -> list[Point]:
-    """The points that are more accurate than every cheaper one."""
-    front: list[Point] = []
-    for point in sorted(points, key=lambda point: (point.bits, -point.accuracy)):
-        if not front or point.accuracy > front[-1].accuracy:
-            front.append(point)
-    return front
-
-
-def bd_rate(curve: list[Point], anchor: list[Point]) -> float | None:
-    """The mean change in rate, in percent, over the accuracies that both curves reach, if any.
-
-    The logarithm of the rate is interpolated linearly.
-    """
-    fronts = [np.array(pareto_front(points)).T for points in (curve, anchor)]
-    low, high = max(front[1, 0] for front in fronts), min(front[1, -1] for front in fronts)
-    if low >= high:
-        return None
-    levels = np.linspace(low, high, 1000)
-    own, anchors = (np.interp(levels, accuracy, np.log(bits)) for bits, accuracy in fronts)
-    return 100 * float(np.expm1(np.mean(own - anchors)))
-
-
 def plot(curves: Curves, path: Path) -> None:
-    figure = require("matplotlib.figure", "bench").Figure((9, 5), layout="constrained")
+    figure = new_figure(9, 5)
     axes = figure.subplots()
     axes.set_prop_cycle(color=require("matplotlib", "bench").colormaps["tab20"].colors)
     for name, points in curves.items():
@@ -106,4 +85,4 @@ def plot(curves: Curves, path: Path) -> None:
     axes.grid(alpha=0.3, which="both")
     for text in figure.legend(loc="outside right upper", fontsize="small").get_texts():
         text.set_parse_math(False)
-    figure.savefig(path, dpi=110)
+    figure.savefig(path)

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from osq import features
-from osq.evaluation.classification import Point, bd_rate, pareto_front
+from osq.evaluation.classification import Point
+from osq.evaluation.curves import bd_rate, pareto_front
 
 CURVE = [Point(10, 50), Point(40, 70), Point(100, 80)]
 

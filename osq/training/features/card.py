@@ -9,7 +9,9 @@ def card_text(
 ) -> str:
     """`counts` are the numbers of training and of validation clouds."""
     card = model.card
-    layers = [*recipe.widths, "maximum", *recipe.transform]
+    layers = ", ".join(map(str, [*recipe.widths, "maximum", *recipe.transform]))
+    if recipe.branches > 1:
+        layers += f", in each of {recipe.branches} branches"
     return f"""# {card.name}
 
 A model for `osq features`: it codes one object's points, and tells its class from the code.
@@ -18,7 +20,7 @@ It knows only these classes, and objects turned as in its training data: {", ".j
 - Hash: `{model.hash.hex()}`
 - Data: {data or "not stated"}
 - Training: recipe `{recipe.name}`, lambda {weight:g}, {steps:,} steps on {counts[0]:,} clouds
-- Encoder: {card.points} points through {", ".join(map(str, layers))}; {card.macs:,} MACs a cloud
+- Encoder: {card.points} points through {layers}; {card.macs:,} MACs a cloud
 - Code: {len(model.prior.sizes)} channels in use
 - On {counts[1]:,} held-out clouds: {card.bits:.1f} bits a cloud, {card.accuracy:.1%} right
 """

@@ -53,25 +53,26 @@ def _folded(layers: nn.Sequential, member: int) -> list[Affine]:
     return [layer.folded(member) for layer in layers if isinstance(layer, Dense)]
 
 
-def _add_latents(graph: _Graph, codecs: Codecs, member: int, used: np.ndarray) -> str:
+def _add_branch(graph: _Graph, codecs: Codecs, index: int, used: np.ndarray) -> tuple[str, str]:
+    """The names of one encoder's latents, and of its winning points."""
     values = "points"
     if codecs.recipe.radius:
         squares = graph.add("Mul", values, values)
         values = graph.add("Concat", values, graph.product(squares, np.ones((3, 1))), axis=2)
-    if point_layers := _folded(codecs.point_layers, member):
+    if point_layers := _folded(codecs.point_layers, index):
         values = graph.add("Relu", graph.layers(values, point_layers))
-    transform = _folded(codecs.transform, member)
+    transform = _folded(codecs.transform, index)
     pooled = slice(None) if transform else used
-    scores = graph.product(values, codecs.pool.matrix(member)[:, pooled])
-    graph.add("ArgMax", scores, output="critical", axis=1, keepdims=0)
-    scale, bias = codecs.pool.scale_and_bias(member)
+    scores = graph.product(values, codecs.pool.matrix(index)[:, pooled])
+    winners = graph.add("ArgMax", scores, axis=1, keepdims=0)
+    scale, bias = codecs.pool.scale_and_bias(index)
     values = graph.add("ReduceMax", scores, axes=[1], keepdims=0)
     values = graph.add("Mul", values, graph.constant(scale[pooled]))
     values = graph.add("Add", values, graph.constant(bias[pooled]))
     if not transform:
-        return graph.add("Relu", values)
+        return graph.add("Relu", values), winners
     matrix, bias = transform.pop()
-    return graph.layers(values, [*transform, (matrix[:, used], bias[used])])
+    return graph.layers(values, [*transform, (matrix[:, used], bias[used])]), winners
 
 
 def export(
@@ -89,7 +90,10 @@ def export(
     origin = median + lowest  # The value that symbol 0 stands for.
 
     graph = _Graph()
-    values = graph.add("Mul", _add_latents(graph, codecs, member, used), graph.constant(gain[used]))
+    branches = range(member * codecs.recipe.branches, (member + 1) * codecs.recipe.branches)
+    latents, winners = zip(*(_add_branch(graph, codecs, i, used) for i in branches), strict=True)
+    graph.add("Concat", *winners, output="critical", axis=1)
+    values = graph.add("Mul", graph.add("Mean", *latents), graph.constant(gain[used]))
     values = graph.add("Round", graph.add("Sub", values, graph.constant(origin[used])))
     values = graph.add("Min", graph.add("Relu", values), graph.constant(prior.sizes - 1))
     graph.add("Cast", values, output="code", to=TensorProto.UINT8)

@@ -20,16 +20,17 @@ class Codecs(nn.Module):
         self.recipe = recipe
         self.members = members = len(recipe.lambdas)
         self.register_buffer("lambdas", torch.tensor(recipe.lambdas, dtype=torch.float32))
+        self.encoders = encoders = members * recipe.branches
         self.point_layers = nn.Sequential(
             *(
-                Dense(members, inputs, outputs, groups, shuffle=groups > 1 and next_groups > 1)
+                Dense(encoders, inputs, outputs, groups, shuffle=groups > 1 and next_groups > 1)
                 for (inputs, outputs, groups), (_, _, next_groups) in pairwise(recipe.point_layers)
             )
         )
-        self.pool = Pool(members, *recipe.point_layers[-1], paper=not recipe.transform)
+        self.pool = Pool(encoders, *recipe.point_layers[-1], paper=not recipe.transform)
         self.transform = nn.Sequential(
             *(
-                Dense(members, inputs, outputs, relu=layer < len(recipe.transform))
+                Dense(encoders, inputs, outputs, relu=layer < len(recipe.transform))
                 for layer, (inputs, outputs) in enumerate(
                     pairwise([recipe.widths[-1], *recipe.transform]), start=1
                 )
@@ -40,23 +41,33 @@ class Codecs(nn.Module):
         self.classifier = perceptron(members, widths, recipe.dropout)
 
     def latents(self, clouds: Tensor) -> Tensor:
-        """[clouds, 3, points] to [members * channels, clouds], before the gain."""
+        """[clouds, 3, points] to [members * channels, branches, clouds], before the gain."""
         if self.recipe.radius:
             clouds = torch.cat([clouds, clouds.square().sum(1, keepdim=True)], 1)
-        return self.transform(self.pool(self.point_layers(clouds.repeat(1, self.members, 1))))[0]
+        values = self.transform(self.pool(self.point_layers(clouds.repeat(1, self.encoders, 1))))
+        return (
+            values.view(self.members, self.recipe.branches, -1, len(clouds))
+            .transpose(1, 2)
+            .flatten(0, 1)
+        )
 
     def symbols(self, clouds: Tensor) -> Tensor:
-        """The same, as the integers that are coded."""
+        """The integers that are coded, as [members * channels, clouds]."""
         with torch.no_grad():
-            return self.bottleneck.symbols(self.latents(clouds))
+            return self.bottleneck.symbols(self.latents(clouds).mean(1))
 
     def loss(self, clouds: Tensor, labels: Tensor, done: float = 1.0) -> Tensor:
         """The members' losses, each divided by its lambda so that none drowns the others."""
         recipe = self.recipe
-        values, bits = self.bottleneck(self.latents(clouds), done >= recipe.rounding_from)
+        rounding, latents = done >= recipe.rounding_from, self.latents(clouds)
+        if rounding:
+            latents = latents.mean(1, keepdim=True)
+        values, bits = self.bottleneck(latents.flatten(1), rounding)
         logits = self.classifier(values[None])[0].unflatten(0, (self.members, -1))
         confusion = nn.functional.cross_entropy(
-            logits, labels.expand(self.members, -1), label_smoothing=recipe.label_smoothing
+            logits,
+            labels.repeat(self.members, latents.shape[1]),
+            label_smoothing=recipe.label_smoothing,
         )
         rates = bits.unflatten(0, (self.members, -1)).sum(1).mean(1)
         weight = done / recipe.rate_warmup if done < recipe.rate_warmup else 1.0

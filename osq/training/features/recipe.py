@@ -24,6 +24,9 @@ class Recipe:
         measure the distance to the nearest point, where without it they see only the convex hull.
     transform
         The layers after the maximum; the last one's width is the code's. Empty in the paper.
+    branches
+        Copies of the encoder whose results are averaged. Until `rounding_from` each must do the
+        job alone, so that their errors differ.
     gain
         The constant factor before rounding.
     context_rows
@@ -48,6 +51,7 @@ class Recipe:
     groups: list[int] = dataclasses.field(default_factory=list)
     radius: bool = False
     transform: list[int] = dataclasses.field(default_factory=list)
+    branches: int = 1
     gain: float = 10.0
     classifier: list[int] = dataclasses.field(default_factory=lambda: [512, 256])
     dropout: float = 0.3
@@ -69,7 +73,7 @@ class Recipe:
         for field in dataclasses.fields(self):
             if field.type in (int, float) and not 0 <= getattr(self, field.name) < 1e9:
                 raise ValueError(f"{field.name} must lie between 0 and 1e9")
-        counts = [self.steps, self.points, self.batch - 1, *self.groups]
+        counts = [self.steps, self.points, self.batch - 1, self.branches, *self.groups]
         counts += [*self.widths, *self.transform, *self.classifier]
         if not all(isinstance(count, int) and count > 0 for count in counts):
             raise ValueError("steps, points and widths must be positive integers, and batch over 1")
@@ -99,9 +103,8 @@ class Recipe:
         """The encoder's multiply-accumulates for one cloud. Batch norms fold into the weights."""
         each_point = 3 * self.radius + sum(i * o // g for i, o, g in self.point_layers)
         inputs = [self.widths[-1], *self.transform]
-        return self.points * each_point + sum(
-            i * o for i, o in zip(inputs, self.transform, strict=False)
-        )
+        once = sum(i * o for i, o in zip(inputs, self.transform, strict=False))
+        return self.branches * (self.points * each_point + once)
 
 
 def load_recipe(name: str | Path, **changes: Any) -> Recipe:

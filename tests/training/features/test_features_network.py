@@ -4,6 +4,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from osq.features.model import Card, Model  # noqa: E402
+from osq.features.shipped import find_models  # noqa: E402
 from osq.training.features.bottleneck import Bottleneck  # noqa: E402
 from osq.training.features.export import export  # noqa: E402
 from osq.training.features.layers import Dense, Pool  # noqa: E402
@@ -20,7 +21,7 @@ def seeded():
 @pytest.mark.parametrize(("size", "each_point"), [("full", 147_648), ("lite", 472), ("micro", 48)])
 def test_encoders_cost_no_more_than_the_papers(size, each_point):
     assert load_recipe(f"paper-{size}").macs == 1024 * each_point
-    assert load_recipe(size).macs <= 1024 * each_point
+    assert max(model.card.macs for model in find_models(size)) <= 1024 * each_point
 
 
 def test_the_sparse_maximum_equals_a_plain_layer_and_maximum():
@@ -53,7 +54,7 @@ def test_chamfer_counts_both_directions():
     assert chamfer(one, two) == 1 + (1 + 9) / 2
 
 
-@pytest.mark.parametrize("name", ["paper-lite", "paper-micro", "micro", "full"])
+@pytest.mark.parametrize("name", ["paper-lite", "paper-micro", "micro", "full-ensemble"])
 def test_the_exported_model_computes_what_was_trained(name):
     codecs = Codecs(load_recipe(name, lambdas=[10, 100], points=24), classes=3)
     clouds = torch.randn(64, 3, 24) * torch.rand(64, 3, 1)
