@@ -137,7 +137,7 @@ def _run(
 
     largest = max(files, key=lambda file: Path(file).stat().st_size if Path(file).is_file() else 0)
     rows: list[Row] = []
-    failures = []
+    failures: list[str] = []
     for number, file in enumerate(files, 1):
         terminal.say(f"{number} of {len(files)}: {file}")
         try:

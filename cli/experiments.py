@@ -52,10 +52,17 @@ def experiments() -> None:
     help="The folder of the eight models. Those that it lacks are trained.",
 )
 @_training_steps(3000)
+@click.option("--batch", "nodes", type=click.IntRange(min=1), default=16384, show_default=True)
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For training.")
 @options.jobs
 def ablations(
-    training: Path, inputs: tuple[str, ...], work: Path, training_steps: int, device: str, jobs: int
+    training: Path,
+    inputs: tuple[str, ...],
+    work: Path,
+    training_steps: int,
+    nodes: int,
+    device: str,
+    jobs: int,
 ) -> None:
     """Train the paper's model on TRAINING with less context, and code the sweeps in INPUTS."""
     from osq.evaluation.experiments.rates import paper_step, with_osq
@@ -67,7 +74,7 @@ def ablations(
         terminal.say(f"{'measuring' if model.exists() else 'training'} {model}")
         if not model.exists():
             settings = {"inputs": count, "aggregations": aggregations}
-            _train_ablation(training, model, settings, training_steps, device)
+            _train_ablation(training, model, settings, training_steps, nodes, device)
         rates = [with_osq(clouds, paper_step(d), model, jobs).bits for d in _ABLATION_DEPTHS]
         context = ", ".join(list(INPUTS)[:count])
         lines.append([context, str(aggregations), *(f"{bits:.2f}" for bits in rates)])
@@ -75,7 +82,7 @@ def ablations(
 
 
 def _train_ablation(
-    folder: Path, target: Path, settings: dict[str, int], steps: int, device: str
+    folder: Path, target: Path, settings: dict[str, int], steps: int, nodes: int, device: str
 ) -> None:
     require("torch", "experiments")
     from osq.training.recipe import load_recipe
@@ -83,7 +90,9 @@ def _train_ablation(
 
     recipe, split = load_recipe("octsqueeze"), split_folder(folder)
     trees = min(recipe.trees, 4 * len(split.training))
-    recipe = replace(recipe, settings=recipe.settings | settings, mix={}, steps=steps, trees=trees)
+    recipe = replace(
+        recipe, settings=recipe.settings | settings, mix={}, steps=steps, batch=nodes, trees=trees
+    )
     with storage.output(target) as path:
         path.write_bytes(train(split, recipe, device=device, say=terminal.say).to_onnx())
 

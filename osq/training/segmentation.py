@@ -82,7 +82,7 @@ def _layer(inputs: int) -> list[nn.Module]:
 
 
 def _view(xyz: np.ndarray, task: Task) -> _View:
-    """The cells lie on multiples of their size, so that they do not move with the decoded points."""
+    """The cells lie on multiples of their size, so they do not move with the decoded points."""
     units = xyz / task.unit
     units -= np.floor(units.min(axis=0) / _COLUMN_UNITS[-1]) * _COLUMN_UNITS[-1]
     keys = octree.morton_keys(units.astype(np.int64))

@@ -80,13 +80,12 @@ def class_ious(
 ) -> np.ndarray:
     """Segments what is `seen` of each scan. A labelled point takes its nearest one's class.
 
-    A class that is neither there nor predicted gets NaN.
+    A class that no scan has gets NaN.
     """
     confusion = np.zeros((classes, classes))
     for scan, xyz in zip(scans, seen, strict=True):
         surface, known = Surface(xyz), scan.labels != IGNORED
         predicted = segment(surface.points)[surface.nearest(scan.cloud.xyz[known])]
         np.add.at(confusion, (scan.labels[known], predicted), 1)
-    hits = confusion.diagonal()
-    with np.errstate(invalid="ignore"):
-        return hits / (confusion.sum(axis=0) + confusion.sum(axis=1) - hits)
+    hits, present = confusion.diagonal(), confusion.sum(axis=1)
+    return hits / np.where(present, present + confusion.sum(axis=0) - hits, np.nan)
