@@ -140,8 +140,11 @@ def _read_header(file: BinaryIO) -> tuple[Header, bool]:
     start, compressed = block["points_start"], block["point_format"] > laz.FORMAT_BITS
     if start > size:
         raise InputError("the file is cut short before its points")
-    if not all(map(math.isfinite, block["scale"] + block["offset"])) or 0 in block["scale"]:
-        raise InputError("the LAS header's scale or offset is zero or not a number")
+    reaches = (
+        abs(s) * 2**31 + abs(o) for s, o in zip(block["scale"], block["offset"], strict=True)
+    )
+    if not all(map(math.isfinite, reaches)) or 0 in block["scale"]:
+        raise InputError("the LAS header's scale or offset is zero, absurd or not a number")
     waveforms = block["waveform_start"] if block["encoding"] & INTERNAL_WAVEFORMS else 0
     evlrs = block["evlr_start"] if block["evlr_count"] else 0
     if compressed:

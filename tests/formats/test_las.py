@@ -176,6 +176,12 @@ def test_a_header_that_claims_more_points_is_refused_at_once(name, claimed, surv
         next(formats.read_chunks(path, chunk_points=1))
 
 
+@pytest.mark.parametrize("scale", [0, np.nan, 1e305])
+def test_a_scale_that_gives_no_coordinates_is_refused(scale, survey, written):
+    with pytest.raises(InputError, match="scale or offset"):
+        formats.read(patched(written(survey()), 131, "<d", scale))
+
+
 def test_laz_sizes_are_checked_before_anything_is_allocated(survey, written):
     path = written(survey(6), "in.laz")
     data = path.read_bytes()
