@@ -105,7 +105,7 @@ class Encoder:
             unordered=options.unordered or options.geometry_only,
             model_label=self.model.name if self.model.shipped else "custom",
             model_hash=self.model.hash,
-            sensor=sensor.to_bytes(),
+            sensor=coded.sensor.to_bytes(),
             nodes=cells.nodes,
             split=coded.plan.split,
             branches=coded.plan.sizes,

@@ -6,7 +6,7 @@ MAX_POINTS = 1 << 32
 MAX_CHUNK_POINTS = 1 << 21
 MAX_CHUNK_BYTES = 1 << 26
 #: The same for one level of the trunk or of a branch.
-MAX_NODES = 1 << 21
+MAX_NODES = 1 << 20
 MAX_BRANCHES = 1 << 17
 MAX_FIELDS = 1024
 MAX_POINT_BYTES = 1 << 15

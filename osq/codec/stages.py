@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osq.attributes.points import choose_tree_mode
+from osq.attributes.mode import choose_tree_mode
 from osq.cloud import PointCloud
 from osq.codec.branches import NO_TREE, Plan, count_nodes, plan_branches
 from osq.codec.chunks import Chunk, ChunkEncoder, CodedChunk, SortedCloud, by_order
@@ -21,7 +21,7 @@ from osq.container import Blob, Spool
 from osq.entropy.model import Model
 from osq.geometry import ancestors
 from osq.geometry.fitting import fit_sensor
-from osq.geometry.grid import Grid
+from osq.geometry.grid import Grid, placed_columns
 from osq.geometry.sensor import Sensor
 
 #: A cloud up to this size stays whole. A larger one is cut finer, for boxes and for memory.
@@ -45,6 +45,7 @@ class Cells(NamedTuple):
 
 class Coded(NamedTuple):
     scan: bool
+    sensor: Sensor
     plan: Plan
     levels: list[list[Blob]]
     chunks: list[CodedChunk]
@@ -88,13 +89,16 @@ class Stages:
         if not self.options.geometry_only and np.abs(zero).max() > 2 << grid.depth:
             return Sensor()
         cloud = self.cloud.read(0, len(self.cloud))
-        points, ring = grid.to_grid(cloud.xyz), cloud.attributes.get("ring")
-        ring = ring if ring is not None and ring.ndim == 1 else None
-        if not -1 <= points.min() <= points.max() <= 1 << grid.depth:
-            placed = ((points >= -1) & (points <= 1 << grid.depth)).all(axis=1)
-            points, ring = points[placed], None if ring is None else ring[placed]
+        # The same as grid.to_grid, in place and an axis at a time, which is several times faster.
+        columns, placed = placed_columns(cloud.positions)
+        columns *= (10**grid.digits / np.array(grid.width))[:, None]
+        columns -= np.divide(grid.first, grid.width)[:, None]
+        ring = cloud.attributes.get("ring")
+        ring = ring[placed] if ring is not None and ring.ndim == 1 else None
         beams = not self.options.geometry_only or self.model.context != ancestors.NAME
-        return fit_sensor(points, zero, grid.step[0], ring, effort=self.model.effort, beams=beams)
+        return fit_sensor(
+            columns.T, zero, grid.step[0], ring, effort=self.model.effort, beams=beams
+        )
 
     def occupied_cells(self) -> Cells:
         """Keys below the octree's depth matter only where the cells are all that is kept."""
@@ -121,7 +125,7 @@ class Stages:
         if whole:
             return self._one_chunk_tree(cells, sensor)
         cloud = SortedCloud(self.cloud, self.grid, self._chunk_points, self.spool)
-        most = most_chunk_points(self.schema)
+        most = min(most_chunk_points(self.schema), MAX_NODES)
         plan = plan_branches(cloud.runs, cells.nodes, min(self._chunk_points, most // 2), most)
         if plan is None:
             return None
@@ -129,18 +133,20 @@ class Stages:
 
     def as_scan(self, cells: Cells, sensor: Sensor) -> Coded:
         """Chunks that hold the positions in the cloud's order, and as much octree as is cheap."""
+        if not self.grid.lossy:  # Then only the preview would use it, and gain less than it costs.
+            sensor = Sensor()
         cloud = self._centres(cells.keys) if self.options.geometry_only else self.cloud
         count = len(even_cuts(len(cloud), self._chunk_points))
         chunks = self._chunks(by_order(cloud, self._chunk_points, 0), count, sensor, scan=True)
-        stored = _preview_depth(cells.nodes, Coded(True, NO_TREE, [], chunks).size())
+        stored = _preview_depth(cells.nodes, Coded(True, sensor, NO_TREE, [], chunks).size())
         preview = self._coarsened(cells.leaves, stored)
         plan = self._plan(preview, cells.nodes[: stored + 1]) or NO_TREE
-        return Coded(True, plan, self._levels(preview, plan, stored, sensor), chunks)
+        return Coded(True, sensor, plan, self._levels(preview, plan, stored, sensor), chunks)
 
     def _tree_pays(self, sensor: Sensor) -> bool:
         """Even where any order will do, a survey's own is often the cheapest to code."""
         first = self.cloud.read(0, min(len(self.cloud), ONE_CHUNK, most_chunk_points(self.schema)))
-        if choose_tree_mode(first, self.grid, sensor):
+        if choose_tree_mode(first, self.grid, sensor, self.model):
             return True
         if not self.options.unordered:
             return False
@@ -165,7 +171,7 @@ class Stages:
         if plan is None:
             return None
         levels = self._levels(cells.leaves, plan, self._depth, sensor)
-        return Coded(False, plan, levels, self._chunks(chunks, count, sensor, scan=False))
+        return Coded(False, sensor, plan, levels, self._chunks(chunks, count, sensor, scan=False))
 
     def _plan(self, leaves: Runs, nodes: tuple[int, ...]) -> Plan | None:
         return plan_branches(leaves, nodes, min(self._chunk_points, _BRANCH_CELLS), MAX_NODES)

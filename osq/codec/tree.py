@@ -60,7 +60,12 @@ class Walk:
         self.branch = branch
         self.keys = roots
         self.level = level
-        self.decoder = LevelDecoder(roots, tree.depth, level, tree.model, tree.sensor, tree.device)
+
+    @cached_property
+    def decoder(self) -> LevelDecoder:
+        """Made at the first use, and so on the thread that uses it."""
+        tree = self._tree
+        return LevelDecoder(self.keys, tree.depth, self.level, tree.model, tree.sensor, tree.device)
 
     def descend(self, level: int) -> "Walk":
         while self.level < level:
