@@ -27,7 +27,7 @@ from osq_cli import options, terminal
 )
 @click.option("--steps", type=click.IntRange(min=1), help="Steps of the optimiser.")
 @click.option("--batch", type=click.IntRange(min=1), help="Nodes a step, for each network.")
-@click.option("--trees", type=click.IntRange(min=1), help="Trees to sample; memory grows with it.")
+@click.option("--trees", type=click.IntRange(min=1), help="Trees to sample, at most.")
 @click.option(
     "--minutes",
     type=click.FloatRange(min=0, min_open=True),
@@ -40,6 +40,7 @@ from osq_cli import options, terminal
     help="The cell size at which to report the gain. Default: a quarter of the points' spacing.",
 )
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
+@options.jobs
 @options.force
 @options.quiet
 def train(
@@ -50,6 +51,7 @@ def train(
     minutes: float | None,
     cell: float | None,
     device: str,
+    jobs: int,
     force: bool,
     quiet: bool,
     **overrides: int | None,
@@ -72,7 +74,7 @@ def train(
     terminal.say(f"training on {len(split.training)} files, validating on {len(split.validation)}")
     if checkpoint.exists():
         terminal.say(f"going on from {checkpoint}")
-    with output(target, overwrite=force, inputs=[]) as path:
+    with output(target, overwrite=force, inputs=[]) as path, terminal.Progress("training") as progress:
         trained = training.train(
             split,
             plan,
@@ -80,7 +82,9 @@ def train(
             device=device,
             seconds=minutes and 60 * minutes,
             checkpoint=checkpoint,
+            jobs=jobs,
             say=terminal.say,
+            progress=progress,
         )
         Path(path).write_bytes(trained.to_onnx())
     checkpoint.unlink()

@@ -10,7 +10,8 @@ _RUNS = 8
 
 
 @inlined
-def _code_counted(coder: Coder, bit: int, counts: np.ndarray) -> int:
+def code_counted(coder: Coder, bit: int, counts: np.ndarray) -> int:
+    """Codes a decision by how often it has gone each way so far."""
     zeros, ones = 2 * counts[0] + 1, 2 * counts[1] + 1
     bit = code_bit(coder, bit, 1 + (CERTAIN - 2) * ones // (zeros + ones))
     counts[bit] += 1
@@ -28,13 +29,13 @@ def code_integers(coder: Coder, values: np.ndarray) -> None:
     run = 0
     for i in range(len(values)):
         size, length = abs(values[i]), 0
-        while length < _LONGEST and _code_counted(
+        while length < _LONGEST and code_counted(
             coder, np.int64(size >> length != 0), counts[run, length]
         ):
             length += 1
         value = 0
         if length:
-            negative = _code_counted(coder, np.int64(values[i] < 0), counts[0, _LONGEST])
+            negative = code_counted(coder, np.int64(values[i] < 0), counts[0, _LONGEST])
             value = 1
             for place in range(length - 2, -1, -1):
                 value = value << 1 | code_uniform(coder, size >> place & 1, 2)

@@ -1,12 +1,13 @@
 """The OctSqueeze paper's model: a node's own context, mixed with that of its ancestors.
 
-Byte 0 says that a node is a leaf that ends early. Its point then takes three plain bits a level.
+A point that has long been alone may end its leaf early. It then takes three plain bits a level.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from osq.entropy.integers import code_counted
 from osq.entropy.model import Model
 from osq.entropy.range_coder import Coder, code_uniform
 from osq.errors import ModelError
@@ -22,7 +23,8 @@ NAME = "ancestors-1"
 #: The inputs in the order in which the paper's ablation adds them, and where each ends in a row.
 INPUTS = {"level": 16, "parent": 24, "octant": 32, "location": 48}
 WIDTH, HIDDEN, SYMBOLS = 48, 128, 256
-_BATCH = 4096
+_BATCH = 2048
+_LONE_LEVELS = 5
 
 
 def widths(settings: Mapping[str, int]) -> dict[str, tuple[int, int]]:
@@ -62,12 +64,17 @@ def _describe(
 @kernel
 def _code_symbols(coder: Coder, logits: np.ndarray, symbols: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(symbols)):
-        symbols[i] = code_softmax(coder, np.int64(symbols[i]), logits[i], 8, sums)
+        symbols[i] = max(code_softmax(coder, np.int64(symbols[i]), logits[i], 8, sums), 1)
 
 
-@kernel
-def _code_offsets(coder: Coder, occupancy: np.ndarray, ended: np.ndarray) -> None:
+@compiled
+def _code_leaves(
+    coder: Coder, occupancy: np.ndarray, lone: np.ndarray, may_end: np.ndarray, ended: np.ndarray
+) -> None:
+    counts = np.zeros(2, np.int64)
     for node in range(len(ended)):
+        if may_end[node]:
+            ended[node] = code_counted(coder, np.int64(lone[node]), counts)
         if ended[node]:
             child = octree.lowest_child(np.int64(occupancy[node]) | 128)
             occupancy[node] = 1 << code_uniform(coder, child, 8)
@@ -87,36 +94,28 @@ class Walk:
 
     def __init__(self, depth: int, inputs: int, sensor: Sensor) -> None:
         self.keys, self.shift = np.zeros(1, np.int64), depth
+        #: The nodes that are leaves with offsets. Set it for a level before asking for its rows.
         self.ended = np.zeros(1, bool)
-        #: For each node that has not ended, its parent's place among those of the level above.
-        self.parents = np.zeros(1, np.int64)
+        self._parents = np.zeros(1, np.int64)
         self._lineage, self._settings = np.zeros(1, np.int32), sensor.tables.settings
         self._width = list(INPUTS.values())[inputs - 1]
 
-    def rows(self) -> np.ndarray:
-        """The contexts of the nodes that have not ended."""
+    @property
+    def may_end(self) -> np.ndarray:
+        return ~self.ended & (self._lineage >> 11 >= _LONE_LEVELS)
+
+    def rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """The contexts of the nodes that have not ended, and each one's parent among such nodes."""
         live = ~self.ended
         rows = _describe(self._settings, self.keys[live], self._lineage[live], self.shift)
         rows[:, self._width :] = 128
-        return rows
+        return rows, self._parents[live]
 
-    def symbols(self, occupancy: np.ndarray, lone: np.ndarray) -> np.ndarray:
-        """Their bytes. A point alone for four levels has left its neighbours behind, and ends."""
-        return np.where(lone & (self._lineage >> 11 >= 4), 0, occupancy)[~self.ended]
-
-    def descend(self, occupancy: np.ndarray, symbols: np.ndarray) -> None:
-        place = np.cumsum(~self.ended) - 1
-        ended = self.after(symbols)
+    def descend(self, occupancy: np.ndarray) -> None:
         self.keys, parents = octree.children(self.keys, occupancy)
         self._lineage = hand_down(self._lineage, occupancy, self.keys, parents)
-        self.ended, self.shift = ended[parents], self.shift - 1
-        self.parents = place[parents[~self.ended]]
-
-    def after(self, symbols: np.ndarray) -> np.ndarray:
-        """The nodes that have ended, once `symbols` are known."""
-        ended = self.ended.copy()
-        ended[~ended] = symbols == 0
-        return ended
+        self._parents = (np.cumsum(~self.ended) - 1)[parents]
+        self.ended, self.shift = self.ended[parents], self.shift - 1
 
 
 class LevelCoder:
@@ -131,24 +130,25 @@ class LevelCoder:
 
     def skip(self, occupancy: np.ndarray) -> None:
         self._advance(None, occupancy)
-        self._walk.descend(occupancy, occupancy)
+        self._walk.descend(occupancy)
 
     def code(self, coder: Coder, occupancy: np.ndarray, lone: np.ndarray) -> None:
-        symbols = self._walk.symbols(occupancy, lone)
+        walk = self._walk
+        _code_leaves(coder, occupancy, lone, walk.may_end, walk.ended)
+        symbols = occupancy[~walk.ended]
         self._advance(coder, symbols)
-        occupancy[~self._walk.ended] |= symbols
-        _code_offsets(coder, occupancy, self._walk.after(symbols))
-        self._walk.descend(occupancy, symbols)
+        occupancy[~walk.ended] = symbols
+        walk.descend(occupancy)
 
     def _advance(self, coder: Coder | None, symbols: np.ndarray) -> None:
-        rows, sums = self._walk.rows(), np.empty(SYMBOLS + 1, np.int64)
+        (rows, parents), sums = self._walk.rows(), np.empty(SYMBOLS + 1, np.int64)
         states = [np.empty((len(rows), HIDDEN), np.uint8) for _ in self._states]
         for start in range(0, len(rows), _BATCH):
             batch = slice(start, start + _BATCH)
             hidden = self._run["embed"](rows[batch])
             for k, (above, here) in enumerate(zip(self._states, states, strict=True)):
                 here[batch] = hidden
-                change = self._run[f"mix{k}"](np.hstack([hidden, above[self._walk.parents[batch]]]))
+                change = self._run[f"mix{k}"](np.hstack([hidden, above[parents[batch]]]))
                 hidden = np.clip(change.astype(np.int16) + hidden - 128, 0, 255).astype(np.uint8)
             if coder is not None:
                 _code_symbols(coder, self._run["predict"](hidden), symbols[batch], sums)

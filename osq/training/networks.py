@@ -12,6 +12,13 @@ from osq.training.quantised import LOGIT_UNIT, QuantisedMlp
 from osq.training.recipe import Recipe
 
 
+def _log_softmax(logits: torch.Tensor) -> torch.Tensor:
+    """Its gradient also holds the logits' level, which is otherwise free, inside a byte's range."""
+    level = logits.logsumexp(dim=1, keepdim=True)
+    pull = 1e-3 * (level - 5) ** 2
+    return logits - (level + pull - pull.detach())
+
+
 class Predictor(nn.Module):
     """A model's networks, by the names that its context gives them."""
 
@@ -68,7 +75,7 @@ class NeighbourPredictor(Predictor):
             outputs = outputs.float()
             logits = (outputs * terms) @ self.decisions
             binary = functional.softplus(-logits * outcomes) * outcomes.abs()
-            choice = functional.log_softmax(outputs[:, :8] / LOGIT_UNIT, dim=1) * lone
+            choice = _log_softmax(outputs[:, :8] / LOGIT_UNIT) * lone
             return (binary.sum() - choice.sum()) / (len(rows) * math.log(2))
 
 
@@ -88,7 +95,7 @@ class AncestorPredictor(Predictor):
             change = self.networks[f"mix{k}"](torch.cat([hidden[:, :-1], hidden[:, 1:]], dim=2))
             hidden = (hidden[:, :-1] + change).clamp(0, 255) * exists[:, : change.shape[1]]
         logits = self.networks["predict"](hidden[:, 0]).float() / LOGIT_UNIT
-        return functional.cross_entropy(logits, symbols) / math.log(2)
+        return functional.nll_loss(_log_softmax(logits), symbols) / math.log(2)
 
 
 def predictor_for(recipe: Recipe) -> Predictor:

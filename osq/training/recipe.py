@@ -23,6 +23,8 @@ class Recipe:
     #: Trees to build, each from one cloud on a random grid, and the nodes kept from each level.
     trees: int
     nodes_a_level: int
+    #: The most memory for the samples of one network.
+    gigabytes: float
     #: The share of the trees that come from each subfolder or simulator. Empty: files evenly.
     mix: dict[str, float] = field(default_factory=dict)
     seed: int = 0
@@ -46,5 +48,5 @@ def for_fine_tuning(model: Model) -> Recipe:
         name.rstrip(_DIGITS): [len(layer.bias) for layer in network[:-1]]
         for name, network in model.networks.items()
     }
-    effort = {"steps": 3000, "batch": 2048, "trees": 60, "nodes_a_level": 5000}
-    return Recipe(model.context, dict(model.settings), widths, rate=0.0005, mix={}, **effort)
+    run = {"steps": 3000, "batch": 2048, "trees": 300, "nodes_a_level": 5000, "gigabytes": 1}
+    return Recipe(model.context, dict(model.settings), widths, rate=0.0005, mix={}, **run)

@@ -1,10 +1,12 @@
 """Training samples: the contexts of nodes in trees built on random grids."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 
+from osq import formats, simulation
 from osq.cloud import PointCloud
 from osq.geometry import ancestors, context, octree
 from osq.geometry.context.shape import Shape
@@ -12,14 +14,36 @@ from osq.geometry.fitting import fit_sensor
 from osq.geometry.occupancy import MIRRORED
 from osq.geometry.sensor import Sensor
 from osq.geometry.survey import GridSurvey
+from osq.messages import blaming
 from osq.training.recipe import Recipe
 
+SIMULATORS: dict[str, Callable[[int], PointCloud]] = {
+    "simulated-sweeps": simulation.any_sweep,
+    "simulated-rosettes": simulation.rosette,
+    "simulated-surveys": simulation.survey,
+    "simulated-depth-images": simulation.depth_image,
+    "simulated-meshes": simulation.fused_surface,
+}
+#: A file, or a simulator's name.
+Source = Path | str
 #: The kind of row (which is the network that reads it), the rows, and their occupancy bytes.
 Samples = tuple[str, np.ndarray, np.ndarray]
 _MOST_POINTS = 300_000
 
 
-def samples_of(cloud: PointCloud, recipe: Recipe, seed: int) -> list[Samples]:
+def save_samples(source: Source, recipe: Recipe, seed: int, folder: Path) -> list[tuple[str, Path]]:
+    """Samples one tree into a file for each kind. Files pass between processes faster than pipes."""
+    with blaming(source):
+        cloud = SIMULATORS[source](seed) if isinstance(source, str) else formats.read(source)
+    saved = []
+    for kind, table in samples_of(cloud, recipe, seed).items():
+        saved.append((kind, folder / f"{seed}-{kind}.npy"))
+        np.save(saved[-1][1], table)
+    return saved
+
+
+def samples_of(cloud: PointCloud, recipe: Recipe, seed: int) -> dict[str, np.ndarray]:
+    """Rows of each kind, each with its occupancy byte at the end."""
     random = np.random.default_rng([recipe.seed, seed])
     xyz = cloud.xyz
     xyz = xyz[np.isfinite(xyz).all(axis=1)]
@@ -27,7 +51,7 @@ def samples_of(cloud: PointCloud, recipe: Recipe, seed: int) -> list[Samples]:
         away = np.abs(xyz - random.choice(xyz)).max(axis=1)
         xyz = xyz[away <= np.partition(away, _MOST_POINTS)[_MOST_POINTS]]
     if len(xyz) < 100 or not np.ptp(xyz, axis=0).any():
-        return []
+        return {}
     is_paper = recipe.context == ancestors.NAME
     keys, depth, sensor = _random_tree(xyz, _lattice(cloud), random, beams=not is_paper)
     walk = _ancestor_samples if is_paper else _neighbour_samples
@@ -35,12 +59,13 @@ def samples_of(cloud: PointCloud, recipe: Recipe, seed: int) -> list[Samples]:
     # Equal numbers from each level, as users choose coarse steps as often as fine ones.
     kept = [random.random(len(level)) < recipe.nodes_a_level / len(level) for level in levels]
     parts = defaultdict(list)
-    for kind, rows, symbols in walk(levels, kept, recipe, sensor):
-        parts[kind].append((rows, symbols))
-    return [
-        (kind, np.concatenate([p[0] for p in found]), np.concatenate([p[1] for p in found]))
-        for kind, found in parts.items()
-    ]
+    # Each network should know some of the other's levels, so that the switch can be moved later.
+    settings = dict(recipe.settings)
+    settings["sparse_growth"] = round(settings.get("sparse_growth", 0) * random.uniform(0.7, 1.4))
+    for kind, rows, symbols in walk(levels, kept, settings, sensor):
+        if len(rows):
+            parts[kind].append(np.column_stack([rows, symbols]))
+    return {kind: np.concatenate(tables) for kind, tables in parts.items()}
 
 
 def _lattice(cloud: PointCloud) -> float:
@@ -58,23 +83,35 @@ def spacing(xyz: np.ndarray) -> float:
     return float(size * 2.0 ** (octree.MAX_DEPTH - np.argmax(counts > 0.75 * len(keys))))
 
 
+def _random_grid(
+    xyz: np.ndarray, lattice: float, random: np.random.Generator
+) -> tuple[np.ndarray, float]:
+    """The points, changed as another scan of the same kind might differ, and a cell size."""
+    step = spacing(xyz) * 2 ** random.uniform(-7.5, 2)
+    xyz = xyz * [random.choice([-1, 1]), random.choice([-1, 1]), 1]
+    if random.random() < 0.1:
+        xyz = xyz[random.random(len(xyz)) < random.uniform(0.3, 1)]
+    if random.random() < 0.55:  # Keep the source's rounding aligned with the cells, as users do.
+        step = lattice * 2 ** max(round(np.log2(step / lattice)), 0)
+        return xyz[:, [1, 0, 2]] if random.random() < 0.5 else xyz, step
+    step, angle = max(step, lattice * random.uniform(1, 4)), random.uniform(0, 2 * np.pi)
+    cos, sin, stretch = np.cos(angle), np.sin(angle), random.choice([1, random.uniform(0.7, 1.4)])
+    xyz = xyz @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, stretch]]
+    if random.random() < 0.08:  # An axis that was stored with too few digits.
+        axis, coarse = random.integers(3), step * 2 ** random.uniform(0, 4)
+        xyz[:, axis] = np.rint(xyz[:, axis] / coarse) * coarse
+    return xyz, step
+
+
 def _random_tree(
     xyz: np.ndarray, lattice: float, random: np.random.Generator, beams: bool
 ) -> tuple[np.ndarray, int, Sensor]:
-    step = spacing(xyz) * 2 ** random.uniform(-6.5, 2)
-    xyz = xyz * [random.choice([-1, 1]), random.choice([-1, 1]), 1]
-    if random.random() < 0.65:  # Keep the source's rounding aligned with the cells, as users do.
-        step = lattice * 2 ** max(round(np.log2(step / lattice)), 0)
-        xyz = xyz[:, [1, 0, 2]] if random.random() < 0.5 else xyz
-    else:
-        step, angle = max(step, 2 * lattice), random.uniform(0, 2 * np.pi)
-        cos, sin = np.cos(angle), np.sin(angle)
-        xyz = xyz @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]
+    xyz, step = _random_grid(xyz, lattice, random)
     step = max(step, np.ptp(xyz, axis=0).max() / (1 << octree.MAX_DEPTH - 1))
     points = xyz / step
     corner = np.floor(points.min(axis=0)) - random.integers(0, np.ptp(points, axis=0) // 8 + 2)
     points -= corner
-    cells = np.rint(points + random.uniform(-1e-3, 1e-3, points.shape)).astype(np.int64)
+    cells = (points + 0.5001).astype(np.int64)
     sensor = fit_sensor(points, -corner, step, beams=beams)
     if sensor.has_beams and random.random() < 0.08:  # Some sensors' beams will not be found.
         sensor = fit_sensor(points, -corner, step, beams=False)
@@ -84,9 +121,9 @@ def _random_tree(
 
 
 def _neighbour_samples(
-    levels: list[np.ndarray], kept: list[np.ndarray], recipe: Recipe, sensor: Sensor
+    levels: list[np.ndarray], kept: list[np.ndarray], settings: dict[str, int], sensor: Sensor
 ) -> Iterator[Samples]:
-    walk = context.Walk(len(levels), Shape.of(recipe.settings), sensor)
+    walk = context.Walk(len(levels), Shape.of(settings), sensor)
     for occupancy, keep in zip(levels, kept, strict=True):
         for nodes, rows in walk.blocks(occupancy):
             chosen = nodes[keep[nodes]]
@@ -96,13 +133,14 @@ def _neighbour_samples(
 
 
 def _ancestor_samples(
-    levels: list[np.ndarray], kept: list[np.ndarray], recipe: Recipe, sensor: Sensor
+    levels: list[np.ndarray], kept: list[np.ndarray], settings: dict[str, int], sensor: Sensor
 ) -> Iterator[Samples]:
-    walk = ancestors.Walk(len(levels), recipe.settings["inputs"], sensor)
-    width = ancestors.WIDTH * (recipe.settings["aggregations"] + 1)
+    walk = ancestors.Walk(len(levels), settings["inputs"], sensor)
+    width = ancestors.WIDTH * (settings["aggregations"] + 1)
     chains = np.zeros((1, width), np.uint8)
     for occupancy, lone, keep in zip(levels, ancestors.lone_nodes(levels), kept, strict=True):
-        chains = np.hstack([walk.rows(), chains[walk.parents, : width - ancestors.WIDTH]])
-        symbols, keep = walk.symbols(occupancy, lone), keep[~walk.ended]
-        yield "chain", chains[keep], symbols[keep]
-        walk.descend(occupancy, symbols)
+        walk.ended |= walk.may_end & lone
+        rows, parents = walk.rows()
+        chains, keep = np.hstack([rows, chains[parents, : -ancestors.WIDTH]]), keep[~walk.ended]
+        yield "chain", chains[keep], occupancy[~walk.ended][keep]
+        walk.descend(occupancy)

@@ -6,7 +6,7 @@ import numpy as np
 
 from osq.errors import LimitError
 from osq.geometry import octree
-from osq.geometry.context import rows, scan, space
+from osq.geometry.context import lines, rows, scan, space
 from osq.geometry.context.shape import Shape
 from osq.geometry.sensor import Sensor
 
@@ -46,7 +46,7 @@ class Walk:
 
         `occupancy` must hold a block's bytes before the next block is asked for.
         """
-        tables, shape, work = self._sensor.tables, self._shape, np.empty(16, np.int32)
+        tables, shape, work = self._sensor.tables, self._shape, np.empty(lines.WORK, np.int32)
         if self._sensor.has_origin:
             shift = self.level.shift
             seen = scan.scan_level(tables, self.keys, shift, self._scan_above, self._parents)

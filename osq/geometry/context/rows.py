@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osq.geometry.context import beams, scan, space
+from osq.geometry.context import beams, lines, scan, space
 from osq.geometry.context.scan import AZIMUTHS, BEAM, HEIGHT, PLACE, RADIUS, RANGES, SINE, Scan
 from osq.geometry.context.shape import COMMON_WIDTH, Shape, clamped, scale_byte, signed_byte
 from osq.geometry.context.space import Space
@@ -104,6 +104,8 @@ def describe(
         _store_common(tables, level, node, stage, row)
         if len(level.space.near):
             at = space.describe(level.space, node, level.scan.wedges[node], row, at, work)
+            if shape.lines > (len(tables.beams) > 0):
+                at = lines.describe(work, 8 * shape.near, row, at)
             if shape.polar:
                 at = _store_polar(tables, level, node, row, at)
         if len(tables.beams):

@@ -15,6 +15,7 @@ _CHOICES = {
     "passes": (1, 2, 4, 8),
     "near": (1, 2, 3),
     "polar": (0, 1),
+    "lines": (0, 1, 2),
     "along": (1, 2),
     "adjacent": (1, 2),
     "rays": (1, 2, 4),
@@ -30,6 +31,8 @@ class Shape(NamedTuple):
     #: Nearest nodes, in eights, and whether they are also given as the sensor sees them.
     near: int
     polar: int
+    #: Whether rows of points are continued: never, where there are no beams, or always.
+    lines: int
     #: Nodes along the same beam, in eights; and beams on each side.
     along: int
     adjacent: int
@@ -50,7 +53,11 @@ class Shape(NamedTuple):
         """The inputs of each network: for clouds without beams, with them, and for lone points."""
         space = 104 + self.near * (32 + 24 * self.polar)
         beams = 48 + 8 * self.rays + 56 * self.along + 64 * self.adjacent
-        widths = {"space": space, "both": space + beams, "beams": beams}
+        widths = {
+            "space": space + 80 * (self.lines > 0),
+            "both": space + 80 * (self.lines > 1) + beams,
+            "beams": beams,
+        }
         wanted = [name for name in widths if name != "beams" or self.sparse_growth]
         return {name: COMMON_WIDTH + widths[name] for name in wanted}
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osq.geometry.context import lines
 from osq.geometry.context.shape import clamped, scale_byte, signed_byte
 from osq.geometry.occupancy import MIRRORED
 from osq.geometry.octree import CHILD_COUNT, cell_of
@@ -140,7 +141,7 @@ def _store_bits(row: np.ndarray, at: int, count: int, raised: int, lowered: int)
 def describe(
     space: Space, node: int, wedge: int, row: np.ndarray, at: int, work: np.ndarray
 ) -> int:
-    """Writes the part at `row[at:]` and returns where it ends. `work` is room for 16 int32."""
+    """Writes the part at `row[at:]` and returns where it ends. Leaves the neighbours in `work`."""
     places, width = space.places, space.near.shape[1]
     own_x, own_y, own_z = places[node, 0], places[node, 1], places[node, 2]
     touching = occupied = known = 0
@@ -152,7 +153,12 @@ def describe(
         store(row, at, signed_byte(x))
         store(row, at + 8, signed_byte(y))
         store(row, at + 16, signed_byte(z))
-        store(row, at + 24, where(others == node, 0, gather(_STATE_OF_BYTE, byte)))
+        state = where(others == node, 0, gather(_STATE_OF_BYTE, byte))
+        store(row, at + 24, state)
+        store(work, lines.X + group, clamped(x, 1 << 16))
+        store(work, lines.Y + group, clamped(y, 1 << 16))
+        store(work, lines.Z + group, clamped(z, 1 << 16))
+        store(work, lines.STATE + group, state)
         at += 32
         reach = most(most(magnitude(x), magnitude(y)), magnitude(z))
         cell = (x + 192 >> 7) * 9 + (y + 192 >> 7) * 3 + (z + 192 >> 7)

@@ -68,7 +68,8 @@ def fit_sensor(
     pose, cones = _pose_and_cones(scaled, rows, ring, cell)
     if not len(cones):
         return bare
-    sensor = _with_lattices(pose, cones, scaled, start, cell, cell_size)
+    margin, tie_shift = _rounding_margin(sample[:, 2])
+    sensor = _with_lattices(pose, cones, scaled, start + tie_shift, cell, cell_size, margin * cell)
     return sensor if sensor and sensor.is_within_limits() else bare
 
 
@@ -77,6 +78,18 @@ def _sample(count: int, size: int) -> np.ndarray:
     if count <= size:
         return np.arange(count)
     return (np.arange(size) * 0x9E3779B9 & 0xFFFFFFFF) * count >> 32
+
+
+def _rounding_margin(heights: np.ndarray) -> tuple[float, float]:
+    """How far a source's own rounding can have moved a point without changing its cell.
+
+    Where that rounding puts points on the cells' borders, they all go up. That is as if every
+    point lay half a rounding step higher, which is the second result.
+    """
+    from_border = np.abs(heights % 1 - 0.5)
+    on_border = from_border < 3e-3
+    gap = float(np.min(from_border[~on_border], initial=0.5))
+    return (gap / 2, gap / 2) if on_border.any() else (gap, 0.0)
 
 
 def _pose_and_cones(
@@ -151,7 +164,13 @@ def _links(points: np.ndarray, ring: np.ndarray | None) -> tuple[np.ndarray, np.
 
 
 def _with_lattices(
-    pose: Pose, cones: np.ndarray, points: np.ndarray, start: np.ndarray, cell: float, size: float
+    pose: Pose,
+    cones: np.ndarray,
+    points: np.ndarray,
+    start: np.ndarray,
+    cell: float,
+    size: float,
+    margin: float,
 ) -> Sensor | None:
     """Completes the cones on all points, and adds the firings and the range lattice."""
     view = pose.view(points)
@@ -175,9 +194,12 @@ def _with_lattices(
     sensor = _assemble(pose, start, cell, size)
     settings, beams, slots = sensor.settings, np.zeros(len(cones), BEAM), sensor.slots
     settings["coverage"] = min(round(16 * on_cone.sum() / (view.radius > RANGE / 100).sum()), 16)
-    settings["cone_spread"], settings["interval"] = scatter * unit, interval
-    # Where the source was rounded to these very cells, the sensor can say which one a point is in.
-    precision = cell / 48 if cell / 5 < scatter < cell / 2 else max(cell / 12, scatter / 4)
+    # Scatter that is only the source's rounding moves no point out of its true cell.
+    is_exact = scatter < 0.9 * margin
+    settings["cone_spread"], settings["interval"] = 0 if is_exact else scatter * unit, interval
+    precision = max(cell / 12, scatter / 4)
+    if is_exact and scatter > cell / 24:
+        precision = cell / 48
     precision = min(precision, RANGE / 1200)
     beams["slope"] = _rounded(cones[:, 0] * (1 << 24), precision / (3 * RANGE) * (1 << 24))
     drop = (cones[:, 0] - beams["slope"] / (1 << 24)) * RANGE
@@ -185,7 +207,7 @@ def _with_lattices(
     if firings := lattices.find_firings(scan, interval, precision):
         precision = max(precision, firings.spread / 20)
         settings["slot_period"] = max(round(firings.period * 256), 256)
-        settings["firing_spread"] = firings.spread * unit
+        settings["firing_spread"] = firings.spread * unit * (firings.spread > 0.9 * margin)
         slots = firings.slots[firings.slots * settings["slot_period"] >> 8 < TURN]
         beams["sideways"] = _rounded(firings.sideways * unit, precision * unit)
         turn = _rounded(firings.turn + settings["seam"], precision / (2 * RANGE) * RADIAN)
