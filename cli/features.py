@@ -9,6 +9,7 @@ import click
 from osq_cli import options, terminal
 
 from osq import storage
+from osq.container import Reader
 from osq.errors import OptionError
 from osq.extras import require
 
@@ -63,25 +64,26 @@ def encode(
     A folder is taken in the order of its sorted paths. Position, scale and number of points do
     not matter; orientation does.
     """
-    from osq.features import api
-    from osq.features import shapes as clouds
+    from osq.features import api, summary
+    from osq.features.shapes import cloud_files, write_clouds
 
     output = output or _beside(shapes, ".osq")
     if critical_points and storage.identity(critical_points) == storage.identity(output):
         raise OptionError("-o and --critical-points name the same file")
     with ExitStack() as stack:
         source = stack.enter_context(storage.local_copy(shapes))
-        inputs = [*map(str, clouds.cloud_files(source)), shapes, model]
+        inputs = [*map(str, cloud_files(source)), shapes, model]
         target = stack.enter_context(storage.output(output, force, inputs))
         chosen = api.load_model(model, bits)
-        points = clouds.sampled(source, chosen.card.points, not no_normalise)
         if critical_points:
             path = stack.enter_context(storage.output(critical_points, force, inputs))
-            clouds.write_clouds(path, api.critical_points(points, chosen, normalise=False))
-        size = target.write_bytes(api.encode(points, chosen, normalise=False))
+            write_clouds(path, api.critical_points(source, chosen, normalise=not no_normalise))
+        data = api.encode(source, chosen, normalise=not no_normalise)
+        target.write_bytes(data)
+    facts = summary.describe(Reader(data))
     terminal.say(
-        f"{output}: {len(points):,} clouds in {size:,} bytes, {8 * size / max(1, len(points)):.1f} "
-        f"bits each, by {chosen.card.name}. It holds what classification needs, and no points."
+        f"{output}: {len(data):,} bytes, {facts['bits_per_cloud']} bits a cloud, by "
+        f"{chosen.card.name}. It holds what classification needs, and no points."
     )
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from osq.container import Blob, Reader
-from osq.errors import InputError, LimitError
+from osq.errors import InputError
 from osq.features import summary
 from osq.features.model import Model
-from osq.features.shapes import Shape, Shapes, sampled
+from osq.features.shapes import Shape, Shapes, sampled, sampled_blocks
 from osq.features.shipped import ModelChoice, load_model, model_of
 
 
@@ -60,11 +60,10 @@ def encode(
         Centre each cloud and scale it to the unit ball. Turn off only for clouds that already are.
     """
     chosen = load_model(model, bits)
-    clouds = sampled(shapes, chosen.card.points, normalise)
-    if len(clouds) > summary.MAX_CLOUDS:
-        raise LimitError(f"a file holds at most {summary.MAX_CLOUDS:,} clouds, not {len(clouds):,}")
-    stream = chosen.prior.encode(chosen.run("code", clouds))
-    return summary.pack(summary.Head(chosen.hash, len(clouds), chosen.card.name), stream)
+    blocks = sampled_blocks(shapes, chosen.card.points, normalise)
+    codes = np.concatenate([chosen.run("code", block) for block in blocks])
+    head = summary.Head(chosen.hash, len(codes), chosen.card.name)
+    return summary.pack(head, chosen.prior.encode(codes))
 
 
 def decode(data: Blob, model: ModelChoice | None = None) -> Codes:
@@ -118,6 +117,8 @@ def critical_points(
 ) -> list[np.ndarray]:
     """For each cloud, the normalised points that alone give its code with ``normalise=False``."""
     chosen = load_model(model, bits)
-    clouds = sampled(shapes, chosen.card.points, normalise)
-    winners = chosen.run("critical", clouds)
-    return [np.unique(cloud[rows], axis=0) for cloud, rows in zip(clouds, winners, strict=True)]
+    return [
+        np.unique(cloud[rows], axis=0)
+        for block in sampled_blocks(shapes, chosen.card.points, normalise)
+        for cloud, rows in zip(block, chosen.run("critical", block), strict=True)
+    ]

@@ -1,6 +1,7 @@
 """From files and arrays to the fixed-size, normalised clouds that an encoder takes."""
 
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 
@@ -8,12 +9,14 @@ import numpy as np
 
 from osq import formats
 from osq.cloud import PointCloud
-from osq.errors import InputError
+from osq.errors import InputError, LimitError
+from osq.features.summary import MAX_CLOUDS
 from osq.storage import PIPE
 
 Shape = np.ndarray | PointCloud | str | PathLike[str]
 Shapes = Shape | Iterable[Shape]
 _STACK_POINTS = 1 << 16  # Normalised together: enough to hide Python, few enough to stay in cache.
+_BLOCK_CLOUDS = 512
 _GOLDEN_RATIO = 0.6180339887498949
 _UNNORMALISED_LIMIT = 1e6
 
@@ -31,18 +34,33 @@ def cloud_files(folder: Path) -> list[Path]:
 
 def sampled(shapes: Shapes, points: int, normalise: bool = True) -> np.ndarray:
     """Every cloud of `shapes` as float32 [N, points, 3], centred and scaled to the unit ball."""
-    parts = [np.empty((0, points, 3), np.float32)]
+    return np.concatenate(list(sampled_blocks(shapes, points, normalise)))
+
+
+def sampled_blocks(shapes: Shapes, points: int, normalise: bool) -> Iterator[np.ndarray]:
+    """The same, a block at a time, and at least one. Blocks do not depend on the input's form."""
+    clouds = _samples(shapes, points, normalise)
+    while True:
+        block = list(islice(clouds, _BLOCK_CLOUDS))
+        yield np.array(block, np.float32).reshape(-1, points, 3)
+        if len(block) < _BLOCK_CLOUDS:
+            return
+
+
+def _samples(shapes: Shapes, points: int, normalise: bool) -> Iterator[np.ndarray]:
+    count = 0
     for name, stack in _stacks(shapes, "the input"):
+        if (count := count + len(stack)) > MAX_CLOUDS:
+            raise LimitError(f"there are more than {MAX_CLOUDS:,} clouds: split them up")
         step = max(1, _STACK_POINTS // max(1, stack.shape[1]))
         for start in range(0, len(stack), step):
-            parts += _finite_samples(stack[start : start + step], points, normalise, name)
-    return np.concatenate(parts)
+            yield from _finite_samples(stack[start : start + step], points, normalise, name)
 
 
 def write_clouds(path: Path, clouds: list[np.ndarray]) -> None:
     """A .npy gets [N, P, 3], in which smaller clouds repeat their points.
 
-    Any other format gets one cloud, and if there were several, a field that says which.
+    Any other format gets one cloud to look at, and if there were several, a field that says which.
     """
     sizes = [len(cloud) for cloud in clouds]
     if _is_npy(path):
@@ -53,7 +71,8 @@ def write_clouds(path: Path, clouds: list[np.ndarray]) -> None:
         return
     owners = np.repeat(np.arange(len(clouds), dtype=np.uint32), sizes)
     points = np.concatenate([np.empty((0, 3), np.float32), *clouds])
-    formats.write(path, PointCloud(points, {"cloud": owners} if len(clouds) > 1 else {}))
+    fields = {"cloud": owners} if len(clouds) > 1 else {}
+    formats.write(path, PointCloud(points, fields), allow_loss=True)
 
 
 def _is_npy(path: Path) -> bool:
@@ -82,6 +101,8 @@ def _stacks(shapes: Shapes, name: str) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def _stacks_at(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    if not path.exists():
+        raise InputError(f"cannot read {path}: there is no such file or folder")
     if path.is_dir():
         files = cloud_files(path)
         if not files:
@@ -99,13 +120,13 @@ def _stacks_at(path: Path) -> Iterator[tuple[str, np.ndarray]]:
     yield from _stacks(formats.read(path, format="npy" if _is_npy(path) else None), str(path))
 
 
-def _finite_samples(stack: np.ndarray, points: int, normalise: bool, name: str) -> list[np.ndarray]:
+def _finite_samples(stack: np.ndarray, points: int, normalise: bool, name: str) -> np.ndarray:
     if stack.shape[1] == 0:
         raise InputError(f"{name} has a cloud without a finite point")
     if np.isfinite(stack).all():
-        return [_sample(stack, points, normalise, name)]
+        return _sample(stack, points, normalise, name)
     clouds = (cloud[None, np.isfinite(cloud).all(axis=1)] for cloud in stack)
-    return [_finite_samples(cloud, points, normalise, name)[0] for cloud in clouds]
+    return np.concatenate([_finite_samples(cloud, points, normalise, name) for cloud in clouds])
 
 
 def _sample(stack: np.ndarray, points: int, normalise: bool, name: str) -> np.ndarray:

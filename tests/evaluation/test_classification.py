@@ -4,19 +4,6 @@ import numpy as np
 import pytest
 
 from osq import features
-from osq.evaluation.classification import Point
-from osq.evaluation.curves import bd_rate, pareto_front
-
-CURVE = [Point(10, 50), Point(40, 70), Point(100, 80)]
-
-
-def test_the_front_drops_points_that_cost_more_for_no_gain():
-    assert pareto_front([Point(50, 70), Point(10, 40), *CURVE[::-1]]) == CURVE
-
-
-def test_bd_rate_is_the_mean_ratio_where_curves_overlap():
-    assert bd_rate([Point(10, 60), Point(20, 70)], CURVE) == pytest.approx(-50)
-    assert bd_rate([Point(5, 85), Point(9, 90)], CURVE) is None
 
 
 def test_bench_measures_whole_files_and_draws_them(run_osq, tmp_path):

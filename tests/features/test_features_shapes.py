@@ -3,7 +3,7 @@ import pytest
 
 from osq import formats
 from osq.cloud import PointCloud
-from osq.errors import InputError
+from osq.errors import InputError, LimitError
 from osq.features.labelled import Labelled, read_labelled
 from osq.features.shapes import sample_rows, sampled
 
@@ -62,6 +62,17 @@ def test_a_folder_is_read_in_the_order_of_its_paths(tmp_path):
 def test_bad_shapes_are_refused(shapes, message):
     with pytest.raises(InputError, match=message):
         sampled(shapes, 8)
+
+
+def test_too_many_clouds_are_refused_before_any_work():
+    with pytest.raises(LimitError):
+        sampled(np.broadcast_to(CLOUD, (2**20 + 1, 300, 3)), 8)
+
+
+@pytest.mark.parametrize("count", [0, 511, 512, 513])
+def test_no_cloud_is_lost_between_blocks(count):
+    clouds = np.random.default_rng(1).random((count, 4, 3), np.float32)
+    assert np.array_equal(sampled(clouds, 4, normalise=False), clouds)
 
 
 def test_distant_clouds_must_be_normalised():
