@@ -93,6 +93,7 @@ def run_files(
     (task,) = tasks
     with terminal.Progress(storage.name_of(task.label)) as progress, blaming(task.label):
         report = task.run(replace(work, progress=progress))
+    storage.remove_partials([task.output] if task.output else [])
     tell(task, report)
     if report.missing:
         raise click.exceptions.Exit(PARTLY_DONE)

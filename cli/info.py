@@ -43,6 +43,8 @@ def _cloud(facts: Info) -> list[str]:
             "points": f"{facts['points']:,}",
             "size": f"{facts['bytes']:,} bytes, {facts['bits_per_point']:.2f} bits/point",
             "source": facts["format"] or "an array",
+            # WKT gives its name first, in quotes.
+            "coordinates": facts["crs"].split('"')[min(facts["crs"].count('"'), 1)] or "unknown",
             "given up": ", ".join(facts["given_up"]) or "nothing (lossless)",
             "octree": f"depth {facts['depth']}, step {terminal.steps(facts['steps'])}",
             "largest error": f"{facts['max_error']:.3g}",

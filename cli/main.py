@@ -1,6 +1,8 @@
 """The `osq` program: finds a command by its name, and turns errors into one line."""
 
+import gc
 import importlib
+import os
 import signal
 import sys
 import threading
@@ -11,6 +13,7 @@ from osq_cli import terminal
 from osq.errors import OptionError, OsqError
 from osq.messages import explain
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Listed here so that `osq --help` imports none of them.
 COMMANDS = {
     "encode": "Compress point clouds. Lossless unless a flag says otherwise.",
@@ -73,7 +76,14 @@ def osq() -> None:
 def main() -> None:
     # As an exception, a polite kill still removes the unfinished output.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    osq(prog_name="osq")
+    # Nothing here gains from BLAS threads, and they spin on the cores that our own need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba's start-up makes many objects and no garbage; searching them costs a tenth of a second.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        osq(prog_name="osq")
+    finally:
+        gc.freeze()
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from concurrent.futures import (
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from osq import storage
@@ -50,6 +50,8 @@ class Failure(NamedTuple):
 
 def find(inputs: Sequence[str]) -> list[Found]:
     """The files that are named, and all files in the folders that are."""
+    if len(inputs) == 1 and inputs[0] != storage.PIPE and not storage.is_url(inputs[0]):
+        Path(inputs[0]).stat()  # A mistyped folder would otherwise be taken for a file.
     found = []
     for given in inputs:
         if not storage.is_folder(given):
@@ -106,6 +108,8 @@ def run(
                 if not running:
                     break
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    if future.cancelled():
+                        raise InputError(f"the scheduler at {scheduler} has gone away")
                     error = future.exception()
                     yield running.pop(future), Failure(explain(error)) if error else future.result()
     finally:

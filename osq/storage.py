@@ -64,9 +64,10 @@ def files_under(folder: Location) -> list[str]:
     if is_url(folder):
         with _remote(folder) as (system, path):
             found = [name.removeprefix(path).lstrip("/") for name in system.find(path)]
+        if any(".." in Path(name).parts for name in found):  # Its output would leave the folder.
+            raise InputError(f"{folder} holds a name with '..' in it")
     else:
-        walk = os.walk(folder, onerror=_raise, followlinks=True)
-        found = [Path(at, n).relative_to(folder).as_posix() for at, _, names in walk for n in names]
+        found = [path.relative_to(folder).as_posix() for path in _walk(Path(folder), [])]
     return sorted(name for name in found if not _PARTIAL.fullmatch(Path(name).name))
 
 
@@ -229,5 +230,8 @@ def _same_file(one: Location, other: Location) -> bool:
     return Path(other).exists() and Path(one).samefile(other)
 
 
-def _raise(error: OSError) -> None:
-    raise error
+def _walk(folder: Path, above: list[Path]) -> Iterator[Path]:
+    """Follows links to folders, unless they lead in a circle."""
+    if (real := folder.resolve()) not in above:
+        for path in folder.iterdir():
+            yield from _walk(path, [*above, real]) if path.is_dir() else [path]

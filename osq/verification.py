@@ -190,7 +190,7 @@ def _hash_sums(cloud: PointCloud, head: Head) -> dict[str, int]:
     if head.grid.lossy:
         cells, placed = head.grid.cells(cloud)
         positions = np.nan_to_num(cloud.xyz)
-        positions[placed] = cells
+        positions[placed] = head.grid.centres(cells, head.grid.depth)
     fields = {_POSITIONS: positions} | {f"attribute {n}": cloud.attributes[n] for n in head.schema}
     sums, hashes = {"the number of points": len(cloud)}, np.ones(len(cloud), np.uint64)
     for what, values in fields.items():

@@ -113,3 +113,11 @@ def test_too_little_temporary_space_is_named(monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     with pytest.raises(LimitError, match="TMPDIR"):
         Spool(memory=0).keep(b"points")
+
+
+def test_linked_folders_are_followed_but_not_in_a_circle(tmp_path):
+    for name in ("in", "elsewhere"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "a.las").touch()
+        (tmp_path / name / "link").symlink_to(tmp_path / "elsewhere")
+    assert storage.files_under(tmp_path / "in") == ["a.las", "link/a.las"]

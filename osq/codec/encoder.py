@@ -119,6 +119,11 @@ class Encoder:
     def _grids(self) -> list[Grid]:
         options = self._options
         geographic = formats.is_geographic(self.cloud.like.source)
+        if geographic and options.step is not None and np.size(options.step) == 1:
+            raise OptionError(
+                "x and y are degrees and z is not: give a depth, or a step for each axis, "
+                "as in --step 1e-7,1e-7,0.01"
+            )
         grid = self._survey.choose(options.depth, options.step, geographic, options.geometry_only)
         if grid.lossy and not options.geometry_only:
             exact = self._survey.choose(geographic=geographic)

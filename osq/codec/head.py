@@ -134,7 +134,10 @@ def most_chunk_points(schema: Schema) -> int:
 def read_head(reader: Reader) -> Head:
     """The head of a file, checked against the limits and against the file's sections."""
     if reader.kind == Kind.FEATURES:
-        raise InputError("the file holds classification codes: use `osq features classify`")
+        raise InputError(
+            "the file holds classification codes, not points: "
+            "use 'osq features classify' or 'osq features reconstruct'"
+        )
     reader.refuse_unknown({MODEL, FRAME, LEVEL, INDEX, POINTS, SOURCE})
     cursor = Cursor(reader.head, "the header")
     flags = cursor.varint()

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from osq.cloud import Source
 from osq.codec import head as sections
+from osq.codec import metadata
 from osq.codec.head import LEADING_STREAMS, Head, read_head
 from osq.container import Kind, Reader, layout
 
@@ -30,6 +32,7 @@ def describe(reader: Reader) -> Info:
         "points": head.points,
         "bits_per_point": 8 * reader.full_size / max(head.points, 1),
         "format": head.format,
+        "crs": _crs(reader, head),
         "lossless": head.lossless,
         "given_up": given_up(head),
         "depth": head.grid.depth,
@@ -57,6 +60,13 @@ def given_up(head: Head) -> list[str]:
     if head.geometry_only:
         return [*lost, "attributes", "order", "all but one point a cell"]
     return lost + ["order"] * head.unordered + [f"attribute {name}" for name in head.dropped]
+
+
+def _crs(reader: Reader, head: Head) -> str:
+    found = reader.named(sections.FRAME)
+    if not found or found[0].end > reader.size:
+        return ""
+    return metadata.unpack(reader.streams(found[0])[0], Source(head.format)).crs
 
 
 def _field_bytes(reader: Reader, head: Head) -> dict[str, int]:

@@ -60,3 +60,10 @@ def test_damage_that_a_full_decode_passes_over_is_found(run_osq, cloud):
     data[osq.open(data).info["levels"][0]["end"] - 1] ^= 1
     Path("scan.osq").write_bytes(data)
     assert "checksum" in run_osq("verify scan.osq", 1).stderr
+
+
+def test_cells_finer_than_doubles_raise_no_false_alarm(run_osq):
+    np.save("far.npy", np.array([[6001660359441177795, 344940257827, 0]], np.uint64))
+    assert (
+        "matches" in run_osq("encode far.npy --step 37.03703703703704 --unordered --verify").stderr
+    )

@@ -150,3 +150,11 @@ def test_strided_read_only_and_big_endian_arrays_are_taken_as_they_are():
 def test_impossible_requests_are_refused(attributes, flags, error):
     with pytest.raises(error):
         osq.encode(PointCloud(np.zeros((1, 3)), attributes), **flags)
+
+
+def test_degrees_need_a_step_for_each_axis():
+    xyz = np.random.default_rng(0).uniform([8, 47, 400], [8.01, 47.01, 500], (50, 3))
+    cloud, steps = PointCloud(xyz, source=Source(crs="EPSG:4326")), (1e-6, 1e-6, 0.1)
+    with pytest.raises(OptionError, match="degrees"):
+        osq.encode(cloud, step=0.1)
+    assert (np.abs(osq.decode(osq.encode(cloud, step=steps, **FAST)).xyz - xyz) < steps).all()
