@@ -11,7 +11,7 @@ from osq_cli import fleet, options, terminal
 from osq_cli.compare import peak_option
 
 from osq import batch, storage
-from osq.errors import MissingExtraError, OptionError, OsqError
+from osq.errors import InputError, MissingExtraError, OptionError, OsqError
 from osq.messages import blamed, blaming, explain
 
 if TYPE_CHECKING:
@@ -116,6 +116,8 @@ def bench(
     plan = Plan(settings, models, peers, tmc3, repeats, not no_errors, profile, peak, jobs)
 
     plan, rows, failures = _run(files, fields, plan, not no_memory)
+    if not any(row.bytes or row.failed for row in rows):
+        raise InputError("nothing could be measured at these settings")
     results = json.dumps(report.as_json(rows, plan), indent=2)
     terminal.answer(results if as_json else report.as_text(rows, per_file))
     if output:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _PICTURE_FORMATS = ("png", "jpg", "jpeg", "pdf", "svg")
-_WIDTH, _ASPECT, _DPI = 1600, 0.68, 100
+_WIDTH, _GUTTER, _ASPECT, _DPI = 1600, 8, 0.68, 100
 _AZIMUTH, _ELEVATION = np.radians(-60), np.radians(32)
 #: From the cloud towards whoever looks at it.
 TOWARDS_EYE = np.append(
@@ -78,13 +78,13 @@ def draw_panels(panels: Sequence[Panel]) -> "Figure":
     figure.set(layout_engine="none", facecolor=np.divide(_BACKGROUND, 255))
     fullest = max(panels, key=lambda panel: len(panel.xyz))
     low, high = bulk_of(fullest.xyz @ _CAMERA)
-    pixel = 1.04 * max((high - low)[0] / width, (high - low)[1] / height, fullest.size / 100) or 1
+    pixel = 1.05 * max((high - low)[0] / width, (high - low)[1] / height, fullest.size / 100) or 1
     for number, panel in enumerate(panels):
         left = number % columns * width
         bottom = (rows - 1 - number // columns) * (height + title)
         on_screen = (panel.xyz @ _CAMERA - (low + high) / 2) / pixel + (width / 2, height / 2, 0)
         image = _rasterised(on_screen, panel.colours, panel.size / pixel, (height, width))
-        figure.figimage(image, left, bottom, zorder=-1)
+        figure.figimage(image[:, _GUTTER:-_GUTTER], left + _GUTTER, bottom, zorder=-1)
         above = (left + width / 2) / _WIDTH, (bottom + height + 8) / (rows * (height + title))
         figure.text(*above, panel.title, ha="center", size=13, color="white", parse_math=False)
     return figure

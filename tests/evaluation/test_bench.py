@@ -89,6 +89,16 @@ def test_laz_takes_floats_only_where_they_are_decimals(run_osq):
     assert "LAZ (1 of 2 files)" in result.stdout and "size/zstd" in result.stdout
 
 
+def test_a_mesh_is_measured_by_its_vertices(run_osq):
+    axes = "".join(f"property float {axis}\n" for axis in "xyz")
+    faces = "element face 1\nproperty list uchar int vertex_indices\n"
+    body = "0 0 0\n1 0 0\n0 1 0\n3 0 1 2\n"
+    header = f"ply\nformat ascii 1.0\nelement vertex 3\n{axes}{faces}end_header\n"
+    Path("a.ply").write_text(header + body)
+    rows = rows_of(run_osq(f"bench a.ply {QUICK} --json"))
+    assert [key for key, row in rows.items() if not row["bytes"]] == [(None, "LAZ")]
+
+
 def test_bad_input(run_osq, make_strips):
     osq.write("a.las", make_strips())
     Path("bad.las").write_bytes(b"nothing")

@@ -30,7 +30,7 @@ def test_draco_is_brought_to_the_same_size(sweep):
 
 
 def test_a_range_image_meets_its_size_and_improves_with_it(sweep):
-    image, original, errors = range_image.project(sweep, 600), Surface(sweep.xyz), []
+    image, original, errors = range_image.project(sweep, 1200), Surface(sweep.xyz), []
     for size in (3000, 9000):
         data = range_image.encode(image, size)
         assert len(data) == pytest.approx(size, rel=0.05)

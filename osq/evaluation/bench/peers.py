@@ -145,7 +145,7 @@ def laz(case: Case, folder: Path) -> list[Codec]:
     try:
         formats.write(path, cloud, exact=is_whole_las)
     except LossError as error:
-        raise UnsuitableError(str(error)) from error
+        raise UnsuitableError("LAS cannot hold all of this cloud") from error
     points = laspy.read(path).points
     records, layout = points.array.view(np.uint8), points.point_format
     settings = lazrs.LazVlr.new_for_compression(layout.id, layout.num_extra_bytes).record_data()

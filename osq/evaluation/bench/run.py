@@ -12,7 +12,6 @@ from statistics import median
 import osq
 from osq import formats
 from osq.cloud import PointCloud
-from osq.errors import InputError
 from osq.evaluation.bench import peers, probes
 from osq.evaluation.bench.case import Case, Codec, Osq, RoundTripError, UnsuitableError
 from osq.evaluation.metrics import Comparison, Surface, compare
@@ -67,10 +66,12 @@ def usual_steps(cloud: PointCloud) -> tuple[float, ...]:
 def measure(name: str, cloud: PointCloud, size: int, plan: Plan, memory: bool) -> Iterator[Row]:
     """The rows of a cloud that was read from a file of `size` bytes."""
     original = Surface(cloud.xyz, plan.threads)
-    if any(plan.steps) and formats.is_geographic(cloud.source):
-        raise InputError("x and y are degrees, which one step does not suit: use --lossless")
+    bare = replace(cloud, source=formats.without_points(cloud.source))  # A mesh loses its faces.
     for step in plan.steps:
-        case, errors = Case(cloud, step, size), None
+        if step and formats.is_geographic(cloud.source):
+            yield Row(name, len(cloud), step, "geometry", skipped="x and y are degrees")
+            continue
+        case, errors = Case(bare if step else cloud, step, size), None
         with tempfile.TemporaryDirectory(prefix="osq-") as folder:
             makers = _contenders(case, plan, Path(folder))
             rows = [Row(name, len(cloud), step, codec) for codec in makers]
