@@ -98,13 +98,19 @@ class Column:
 
 def ordinals(floats: np.ndarray) -> np.ndarray:
     """Integers that rise with the floats: 0.0 is 0, and -0.0 is -1."""
-    bits = floats.view(f"i{floats.itemsize}")
-    return (bits ^ (bits >> 8 * bits.itemsize - 1 & np.iinfo(bits.dtype).max)).astype(np.int64)
+    return _mirrored(floats.view(f"i{floats.itemsize}")).astype(np.int64, copy=False)
 
 
 def from_ordinals(numbers: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    bits = numbers.astype(f"i{dtype.itemsize}")
-    return (bits ^ (bits >> 8 * bits.itemsize - 1 & np.iinfo(bits.dtype).max)).view(dtype)
+    return _mirrored(numbers.astype(f"i{dtype.itemsize}", copy=False)).view(dtype)
+
+
+def _mirrored(bits: np.ndarray) -> np.ndarray:
+    """Negative integers with all their other bits inverted."""
+    flips = bits >> 8 * bits.itemsize - 1
+    flips &= np.iinfo(bits.dtype).max
+    flips ^= bits
+    return flips
 
 
 def choose_column(
@@ -124,11 +130,10 @@ def choose_column(
             low, high = (low - base) // pitch, (high - base) // pitch
     # Gaps between the values must save more than the table costs.
     most = min(len(numbers) // 8, (high - low) * 3 // 4 if high - low > 16 else 0)
-    if exponent is not None and not ((numbers ^ numbers >> 63) & 255).any():
-        most = len(numbers)  # Floats that have been through a shorter type: the table is regular.
-    elif is_axis:
-        most //= 4
-    listed = _tabulate(numbers, most)
+    listed = _tabulate(numbers, most // 4 if is_axis else most)
+    if listed is None and exponent is not None:
+        listed = _tabulate(numbers, len(numbers) * 3 // 4)
+        listed = listed if listed is not None and _is_regular(listed[0]) else None
     if high - low > 2**12 and not is_axis and (listed is None or len(listed[0]) > 256):
         steps = np.diff(numbers, prepend=numbers[0])
         stepped = _tabulate(steps, min(len(numbers) // 12, (high - low) // 64, 2**14))
@@ -151,6 +156,12 @@ def _common_divisor(numbers: np.ndarray, low: int) -> int:
         steps = numbers - low
         divisor = int(np.gcd.reduce(steps[steps // divisor * divisor != steps], initial=divisor))
     return divisor
+
+
+def _is_regular(ordinals: np.ndarray) -> bool:
+    """Whether floats are spaced as a shifted lattice is, or a shorter type."""
+    gaps = np.diff(ordinals)
+    return bool(np.count_nonzero(np.abs(np.diff(gaps)) < gaps[1:] // 8) > len(gaps) // 3)
 
 
 def _tabulate(numbers: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray] | None:

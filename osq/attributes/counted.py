@@ -10,6 +10,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from osq.attributes.guesses import position_terms
+from osq.attributes.lanes import as_int
 from osq.attributes.neighbours import FAR, NEAR, NEXT_FAR, NEXT_NEAR, PAD, mix
 from osq.attributes.regression import SHORT_FIT, short_learn, short_prediction
 from osq.attributes.rows import Keys, Rows, padded, plain_rows
@@ -63,18 +64,18 @@ class _Contexts(NamedTuple):
 @inlined
 def _bit_length(number: int) -> int:
     """Of the 64 bits as an unsigned number."""
-    return 64 - leading_zeros(np.int64(number))
+    return 64 - leading_zeros(as_int(number))  # type: ignore[call-arg]
 
 
 @inlined
 def _plus(a: int, b: int) -> int:
     """Modulo 2**64. Numba lets the compiler assume that signed arithmetic never overflows."""
-    return np.int64(np.uint64(a) + np.uint64(b))
+    return as_int(np.uint64(a) + np.uint64(b))
 
 
 @inlined
 def _minus(a: int, b: int) -> int:
-    return np.int64(np.uint64(a) - np.uint64(b))
+    return as_int(np.uint64(a) - np.uint64(b))
 
 
 @inlined
@@ -107,8 +108,8 @@ def _decide(coder: Coder, bit: int, contexts: _Contexts, node: int) -> int:
     if thorough:
         for i in range(4):
             odds += slots[_slot(slots, more[i] + node)]
-    chance = np.int64(_CHANCES[np.uint64(min(max((odds >> 10) + _LIMIT, 0), 2 * _LIMIT - 1))])
-    bit = code_bit(coder, np.int64(bit), chance)
+    chance = as_int(_CHANCES[np.uint64(min(max((odds >> 10) + _LIMIT, 0), 2 * _LIMIT - 1))])
+    bit = code_bit(coder, as_int(bit), chance)
     error = (bit << 16) - chance
     evidence = (chance * (CERTAIN - chance) >> 16) * (2 + 4 * thorough)
     _adjust(slots, one, error, evidence)
@@ -147,7 +148,7 @@ def _code_difference(coder: Coder, difference: int, contexts: _Contexts, usual: 
         return 0
     negative = _decide(coder, difference < 0, contexts, 1 - 16 * length)
     node, top, rest = 2 + negative, 1, length - 1
-    while rest > 0 and node < 8 and (contexts.thorough or (node < 4 and length < 5)):
+    while rest > 0 and node < 4 + 4 * contexts.thorough:
         rest -= 1
         bit = _decide(coder, size >> rest & 1, contexts, node - 16 * length)
         node, top = 2 * node + bit, 2 * top + bit
@@ -189,7 +190,7 @@ def _code_rows(
             if repeated or rows.gaps[row]:
                 codes[row], hints[row] = last, 0
                 continue
-            guide = np.int64(rows.guides[row]) if len(rows.guides) else row - 1
+            guide = as_int(rows.guides[row]) if len(rows.guides) else row - 1
             kind, key, hint = rows.kinds[row] + 4 * rows.kinds[row - 1], keys[0][row], hints[row]
             changes = (key != keys[0][row - 1]) + 2 * (keys[1][row] != keys[1][row - 1])
             if symbol_bits:
@@ -226,8 +227,7 @@ def _code_rows(
             elif predictor == FROM_FIT:
                 terms = position_terms(parents, 3, row, guide, np.float64(kind & 1 == 0))
                 step = short_prediction(fit, terms)
-                step = step if abs(step) < 2.0**60 else 0.0
-                expected = _plus(codes[guide], np.int64(np.floor(step + 0.5)))
+                expected = _plus(codes[guide], as_int(np.floor(step + 0.5)))
             elif predictor >= FROM_RECALL:
                 expected = recall[memory]
 
@@ -262,7 +262,8 @@ def code_counted(
     on this one.
     """
     slot_bits = min(max(len(codes).bit_length() + 3, 12), 16 + 3 * counting.thorough)
-    slots, recall = np.zeros(2 << slot_bits, np.int32), np.zeros(_RECALL_SIZE, np.int64)
+    slots = np.zeros(2 << slot_bits, np.int32)
+    recall = np.zeros(_RECALL_SIZE * (counting.predictor >= FROM_RECALL), np.int64)
     _code_rows(
         coder, codes, counting, keys, parents, rows, hints, slots, recall, np.zeros(SHORT_FIT)
     )

@@ -21,8 +21,9 @@ Split = tuple[Field, list[np.ndarray]]
 _CHANNELS = ("ring", "scanner_channel", "laser_number", "laser_id", "channel", "line")
 _TIMES = ("gps_time", "timestamp", "time", "t", "offset_time")
 _PACKED = ("rgb", "rgba")
-_LEAST_TO_HALVE = 20_000
-_SURVEYED_ROWS = 8192
+# A segment starts with no knowledge, so a pair of them is added only for this many more rows.
+_ROWS_A_PAIR = 800_000
+_SURVEYED_ROWS = 6144
 
 
 def split_field(
@@ -116,12 +117,12 @@ def _plan(
     if time and (np.diff(columns[time].places(codes[time][middle])) < 0).mean() > 0.3:
         time = NO_COLUMN
     layout = Layout(
-        1 + (count >= _LEAST_TO_HALVE),
+        2 * (1 + count // _ROWS_A_PAIR) if count >= effort.least_to_split else 1,
         *survey_rows(points, count),
         channel if interleaved else NO_COLUMN,
         find("return_number"),
         find("number_of_returns"),
-        axes if effort.blocks else (NO_COLUMN,) * 3,
+        axes if effort.mixture else (NO_COLUMN,) * 3,
     )
 
     early = (channel, layout.returns, layout.return_number, time)

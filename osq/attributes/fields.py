@@ -59,7 +59,7 @@ class Form:
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         """One component's columns."""
-        values = values.astype(self.working_type)
+        values = np.ascontiguousarray(values, self.working_type)
         if self.method == BYTES:
             bits = values.view(f"i{values.itemsize}").astype(np.int64)
             return [bits >> 8 * place & 255 for place in range(values.itemsize)]

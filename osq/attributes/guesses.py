@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from osq.attributes.lanes import as_int
 from osq.attributes.neighbours import FAR, NEAR, NEXT_FAR, NEXT_NEAR, OTHER_FAR, distance
 from osq.attributes.regression import Terms
 from osq.jit import inlined
@@ -63,7 +64,7 @@ def guess_position(
     """
     own = values[axis]
     last, second, third, akin, guide, older_guide = past
-    base, far = own[last], np.int64(links[last, FAR])
+    base, far = own[last], as_int(links[last, FAR])
     before_far, before_guide = max(far - 1, 0), max(guide - 1, 0)
     notes[GUESS + 1] = base + short[0]
     notes[GUESS + 2] = base
@@ -80,7 +81,7 @@ def guess_position(
         notes[GUESS + 11] = base + (own[two] - own[far])
     else:
         flat = flat_links[row]
-        one, two, three = np.int64(flat[FAR]), np.int64(flat[NEXT_FAR]), np.int64(flat[NEAR])
+        one, two, three = as_int(flat[FAR]), as_int(flat[NEXT_FAR]), as_int(flat[NEAR])
         notes[GUESS + 9] = own[one]
         notes[GUESS + 10] = own[two]
         notes[GUESS + 11] = own[three]
@@ -181,7 +182,7 @@ def guess_measure(
         notes[GUESS + 15] = lowest
 
     other = far if closest == near else near
-    for i, earlier in enumerate((np.int64(other), np.int64(next_near), np.int64(next_far), akin)):
+    for i, earlier in enumerate((as_int(other), as_int(next_near), as_int(next_far), akin)):
         notes[TERM + i] = own[earlier] - base
     notes[TERM + 4] = own[last] - base
     notes[TERM + 5] = own[other_far] - base

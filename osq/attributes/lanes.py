@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,6 +21,9 @@ LANES = 16
 BULK = 2.0**22
 #: In annotations: a value that exists only inside compiled code.
 Lanes = Any
+
+#: Widens a number in compiled code, and truncates a float, which must be in range.
+as_int: Any = np.int64
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
@@ -195,7 +199,8 @@ def _define(symbol: Any, instruction: str) -> None:
     apply = _operation(_lanes, _lanes, _lanes)(
         lambda builder, a, b: getattr(builder, instruction)(a, b)
     )
-    overload(symbol, jit_options={"forceinline": True, "_nrt": False})(
+    options: Any = {"forceinline": True, "_nrt": False}
+    overload(symbol, jit_options=options)(
         lambda a, b: (lambda a, b: apply(a, b)) if _lanes in (a, b) else None
     )
 

@@ -18,6 +18,7 @@ from osq.attributes.guesses import (
 from osq.attributes.lanes import (
     LANES,
     Lanes,
+    as_int,
     clamp,
     greatest,
     load,
@@ -42,7 +43,8 @@ from osq.entropy.range_coder import Coder
 from osq.jit import inlined, kernel
 
 _RECALL_SIZE = 1 << 12
-_RATE, _EARLY_RATE, _EARLY_ROWS = 0.008, 0.035, 4000.0
+_FIRST_MISS = 24
+_RATE, _EARLY_RATE, _EARLY_ROWS = 0.016, 0.0625, 4000.0
 
 
 class State(NamedTuple):
@@ -58,7 +60,6 @@ class State(NamedTuple):
     recall: np.ndarray
     hashes: np.ndarray
     flat_links: np.ndarray
-    tireless: bool
 
 
 def initial_state(rows: int, axes: int, blocks: int) -> State:
@@ -66,17 +67,18 @@ def initial_state(rows: int, axes: int, blocks: int) -> State:
     gate = network.initial_gate(blocks)
     gates = _aligned(axes, len(gate))
     gates[:] = gate
+    records = _aligned(axes, (1 + KINDS) * LANES)
+    records[:] = _FIRST_MISS
     return State(
         gates,
         _aligned(axes, KINDS, LONG_FIT),
         np.zeros((axes, SHORT_FIT)),
-        _aligned(axes, (1 + KINDS) * LANES),
+        records,
         np.zeros((4, 3)),
         np.zeros(NOTES),
         np.zeros(_RECALL_SIZE),
         np.zeros((2, HASH_SIZE if axes > 1 else 0), np.int32),
         np.zeros((rows if axes > 1 else 0, LINKS), np.int32),
-        blocks > 1,
     )
 
 
@@ -97,7 +99,7 @@ def _size(gaps: Lanes) -> Lanes:
 @inlined
 def _guide(rows: Rows, points: np.ndarray, row: int, last: int) -> tuple[int, int]:
     if len(rows.guides):
-        return np.int64(rows.guides[row]), np.int64(rows.guides[rows.guides[row]])
+        return as_int(rows.guides[row]), as_int(rows.guides[rows.guides[row]])
     near, far = rows.links[last, NEAR], rows.links[last, FAR]
     closest = near if distance(points, last, near) < distance(points, last, far) else far
     guide = min(closest + 1, row - 1)
@@ -131,9 +133,7 @@ def code_measures(
             continue
         count += 1
         rate = _RATE + _EARLY_RATE * _EARLY_ROWS / (_EARLY_ROWS + count)
-        # The hidden layer is the slow part, and needs fewer and fewer rows.
-        deeply = state.tireless or count < 2048 or count & (1 if count < 8192 else 3) == 0
-        kind, akin = rows.kinds[row], np.int64(rows.akin[row])
+        kind, akin = rows.kinds[row], as_int(rows.akin[row])
         past = Past(last, second, third, akin, guide, older_guide)
         cases = (
             (keys[0][row] ^ keys[1][row] << 4) % network.CASES,
@@ -145,7 +145,7 @@ def code_measures(
             domain = Domain(domains[i, 0], domains[i, 1], domains[i, 2], gains[i], table)
             gate, records = state.gates[i], state.records[i]
             short_fit, long_fit = state.short_fits[i], state.long_fits[i, kind]
-            slot = np.int64(values[0, row]) % _RECALL_SIZE
+            slot = as_int(values[0, row]) % _RECALL_SIZE
 
             moved = np.float64(kind & 1 == 0)
             terms = position_terms(values, axis, row, last, moved)
@@ -185,7 +185,7 @@ def code_measures(
                 coder, codes[i, row], domain, notes, weights, narrowness
             )
             by_spread = by_spread + clamp(wanted - allowed, -1, 1) * 0.125
-            network.learn(gate, cases, by_weight * rate, by_spread * rate, deeply)
+            network.learn(gate, cases, by_weight * rate, by_spread * rate)
 
             value = place_of(domain, code)
             codes[i, row], values[axis, row] = code, value

@@ -11,6 +11,7 @@ from osq.attributes.lanes import (
     BULK,
     LANES,
     Lanes,
+    as_int,
     clamp,
     coarsen,
     filled,
@@ -55,9 +56,9 @@ def place_of(domain: Domain, code: int) -> float:
 def _code_above(domain: Domain, place: float) -> int:
     """About the first code whose place exceeds `place`."""
     if domain.kind == WHOLE:
-        return np.int64(np.floor(place)) + 1
+        return as_int(np.floor(place)) + 1
     if domain.kind == SINGLE:
-        bits = np.int64(np.float32(place / domain.gain).view(np.int32))
+        bits = as_int(np.float32(place / domain.gain).view(np.int32))
         return (bits ^ (bits >> 63 & 0x7FFFFFFF)) + 1
     first, count = 0, domain.high + 1
     while count > 1:
@@ -104,8 +105,6 @@ def code_mixed(
     reach = coarsen(min(centre + 1 / lane(narrowness, best), last), BULK)
     stride = max(_code_above(domain, reach) - split, 1)
 
-    gaps = clamp(offsets(guesses, 0, centre), -(2.0**55), 2.0**55)
-
     low, high = domain.low, domain.high + 1
     low_side, high_side = filled(-1), filled(1)
     low_sum, high_sum = low_side, high_side
@@ -113,14 +112,14 @@ def code_mixed(
     while high - low > 1:
         split = min(max(split, low + 1), high - 1)
         edge = (place_of(domain, split - 1) + place_of(domain, split)) * 0.5
-        away = coarsen((edge - centre - gaps) * narrowness, 1)
-        side = away / root(away * away + 1)
+        away = coarsen(clamp(offsets(guesses, 0, edge) * narrowness, -8192, 8192), 1)
+        side = (0 - away) / root(away * away + 1)
         split_sum = _integral(side)
         below, above = split_sum - low_sum, high_sum - split_sum
         mass_below = abs(np.float64(total(weights * below))) + _TINY * _TINY
         mass_above = abs(np.float64(total(weights * above))) + _TINY * _TINY
-        chance = np.int64(mass_above * (CERTAIN - 2) / (mass_below + mass_above)) + 1
-        if code_bit(coder, np.int64(code >= split), chance):
+        chance = as_int(mass_above * (CERTAIN - 2) / (mass_below + mass_above)) + 1
+        if code_bit(coder, as_int(code >= split), chance):
             low, low_side, low_sum, share, mass = split, side, split_sum, above, mass_above
             split += stride
         else:

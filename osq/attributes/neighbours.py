@@ -6,7 +6,7 @@ earlier scan line that the last row was near, and the stretch that a spatial has
 
 import numpy as np
 
-from osq.attributes.lanes import LANES, Lanes, clamp, least_key, offsets
+from osq.attributes.lanes import LANES, Lanes, as_int, clamp, least_key, offsets
 from osq.jit import compiled, inlined
 
 #: Rows of zeros in front of every column, so that early rows have something to look back at.
@@ -21,7 +21,7 @@ _RESOLUTIONS = 3
 @inlined
 def mix(hashed: int, value: int) -> int:
     """One round of a hash, modulo 2**64."""
-    return np.int64(np.uint64(hashed ^ value) * np.uint64(0x2545F4914F6CDD1D))
+    return as_int(np.uint64(hashed ^ value) * np.uint64(0x2545F4914F6CDD1D))
 
 
 @inlined
@@ -38,7 +38,7 @@ def _distances(points: np.ndarray, axes: int, row: int, start: int) -> Lanes:
 def _bucket(points: np.ndarray, axes: int, row: int, spacing: int, resolution: int) -> int:
     mixed = mix(0, resolution)
     for axis in range(axes):
-        cell = np.int64(points[axis, row]) >> spacing + 2 * resolution
+        cell = as_int(points[axis, row]) >> spacing + 2 * resolution
         mixed = mix(mixed, cell)
     return mixed >> 48 & HASH_SIZE - 1
 

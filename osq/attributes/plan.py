@@ -10,7 +10,7 @@ from osq.errors import DamagedFileError
 #: The number of a column of zeros. A column that is not coded yet reads as zeros too.
 NO_COLUMN = 0
 MAX_SEGMENTS = 16
-MAX_BLOCKS = 4
+MAX_MIXTURE = 4
 _NONE = (NO_COLUMN,) * 3
 
 
@@ -22,8 +22,8 @@ class Step:
     ----------
     gaps
         The column that is not zero in the rows to skip.
-    blocks
-        The size of the mixture's network, or zero for the counted coder.
+    mixture
+        Zero for the counted coder; else one more than the mixture's blocks of hidden units.
     keys, parents
         Columns whose codes are contexts, and columns whose places are terms.
     length
@@ -34,12 +34,12 @@ class Step:
     gaps: int = NO_COLUMN
     keys: tuple[int, ...] = _NONE
     parents: tuple[int, ...] = _NONE
-    blocks: int = 0
+    mixture: int = 0
     length: int = 0
     counting: Counting = PLAINLY
 
     def describe(self) -> list[int]:
-        coding = (self.blocks, self.length) if self.blocks else (0, *self.counting)
+        coding = (self.mixture, self.length) if self.mixture else (0, *self.counting)
         return [len(self.columns), *self.columns, self.gaps, *self.keys, *self.parents, *coding]
 
     @classmethod
@@ -47,15 +47,16 @@ class Step:
         """`columns` are those of the step's field."""
         own = tuple(description.take_many(description.take(1, 3)).tolist())
         gaps, *others = description.take_many(7).tolist()
-        step = cls(own, gaps, tuple(others[:3]), tuple(others[3:]), description.take(0, MAX_BLOCKS))
-        if step.blocks:
+        keys, parents = tuple(others[:3]), tuple(others[3:])
+        step = cls(own, gaps, keys, parents, description.take(0, MAX_MIXTURE))
+        if step.mixture:
             step = replace(step, length=description.take(0, 2**53))
         else:
             limits = (PREDICTORS[-1], MAX_SYMBOL_BITS, 1)
             step = replace(step, counting=Counting(*(description.take(0, n) for n in limits)))
         known = all(number in columns for number in own)
         mixable = known and len(own) != 2 and all(columns[number].has_places for number in own)
-        if not (mixable if step.blocks else known and len(own) == 1):
+        if not (mixable if step.mixture else known and len(own) == 1):
             raise DamagedFileError("a field's coding step names the wrong columns")
         return step
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 
@@ -24,17 +25,28 @@ _WORTH_A_FIT, _WORTH_A_MIXTURE = 0.2, 0.1
 
 @dataclass(frozen=True)
 class Effort:
-    """The network's size, the share of rows that choices are tried on, and the axes to try."""
+    """How much time to spend.
 
-    blocks: int
+    Attributes
+    ----------
+    mixture
+        As in `Step`, for the columns that gain from it.
+    least_to_split
+        From this many rows on, a chunk is cut into segments for threads to share.
+    sample_share
+        The share of the rows that choices are tried on.
+    """
+
+    mixture: int
+    least_to_split: int
     sample_share: float
-    axis_orders: tuple[tuple[int, int, int], ...]
+    axis_orders: tuple[tuple[int, ...], ...]
 
 
 EFFORTS = {
-    "fast": Effort(0, 1 / 128, ((2, 0, 1), (0, 1, 2))),
-    "default": Effort(1, 1 / 64, ((2, 0, 1), (0, 1, 2), (1, 0, 2))),
-    "best": Effort(3, 1 / 8, ((2, 0, 1), (2, 1, 0), (0, 1, 2), (1, 0, 2), (0, 2, 1), (1, 2, 0))),
+    "fast": Effort(0, 20_000, 1 / 256, ((2, 0, 1), (0, 1, 2))),
+    "default": Effort(1, 20_000, 1 / 64, ((2, 0, 1), (0, 1, 2), (1, 0, 2))),
+    "best": Effort(3, 400_000, 1 / 16, tuple(permutations(range(3)))),
 }
 
 
@@ -82,6 +94,9 @@ class Planner:
         }
         self._segment = Segment(layout, columns, runs * min(_RUN, count))
         self._columns, self._effort = columns, effort
+        # Predictors that this layout makes the same as FROM_LAST.
+        self._idle = set() if layout.return_number else {counted.FROM_AKIN}
+        self._idle |= set() if layout.period or layout.channel else {counted.FROM_GUIDE}
 
     def give(self, numbers: Iterable[int]) -> None:
         """Notes columns that the decoder has without any step."""
@@ -90,12 +105,12 @@ class Planner:
     def plan_axes(self, axes: list[int], gaps: int, time: int) -> list[Step]:
         """The steps for three coordinates that all vary."""
         orders = [tuple(axes[axis] for axis in order) for order in self._effort.axis_orders]
-        if self._effort.blocks:
+        if self._effort.mixture:
             layout = self._segment.layout
             paced = time and self._columns[time].differenced
             keys = (layout.return_number, layout.returns, time if paced else NO_COLUMN)
             options = [
-                Step(order, gaps, keys, (time, 0, 0), self._effort.blocks) for order in orders
+                Step(order, gaps, keys, (time, 0, 0), self._effort.mixture) for order in orders
             ]
             plans = [(self._cost(step), [step]) for step in options]
         else:
@@ -123,13 +138,13 @@ class Planner:
         parents, length = self._parents(number, known)
         step = Step((number,), gaps, (key or parents[0], NO_COLUMN, NO_COLUMN), parents)
         step, cost = self._cheapest(step, _countings(column))
-        if not key:
+        if not key and (self._effort.mixture or step.counting.symbol_bits):
             step = self._with_keys(step, known)
-        if self._effort.blocks:
+        if self._effort.mixture:
             step = replace(step, counting=step.counting._replace(thorough=1))
             wide = column.high - column.low > _FEW_LABELS and not column.differenced and not key
             if wide and column.has_places and cost > 0.3:
-                measured = Step((number,), gaps, step.keys, parents, self._effort.blocks, length)
+                measured = Step((number,), gaps, step.keys, parents, self._effort.mixture, length)
                 # The network learns more from the rows beyond the sample than the counts do.
                 if self._cost(measured) + _WORTH_A_MIXTURE < 1.05 * self._cost(step):
                     step = measured
@@ -174,7 +189,7 @@ class Planner:
         return (*parents, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3], 0
 
     def _cheapest(self, step: Step, countings: Iterable[Counting]) -> tuple[Step, float]:
-        options = [replace(step, counting=counting) for counting in countings]
+        options = [replace(step, counting=c) for c in countings if c.predictor not in self._idle]
         costs = [
             self._cost(option) + _WORTH_A_FIT * (option.counting.predictor == counted.FROM_FIT)
             for option in options

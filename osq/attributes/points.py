@@ -1,9 +1,10 @@
 """One chunk of points to streams and back."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-from operator import call
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from osq.attributes import chunk, encoding
 from osq.attributes.chunk import Field
 from osq.attributes.decoding import FieldReader
 from osq.attributes.description import Description, pack
-from osq.attributes.fields import DIVIDED, MULTIPLIED, choose_form
+from osq.attributes.fields import BYTES, DIVIDED, MULTIPLIED, choose_form
 from osq.attributes.labels import label_copies, label_patterns, odd_rows
 from osq.attributes.order import decode_order, encode_order
 from osq.attributes.plan import Layout
@@ -52,6 +53,7 @@ def encode_points(
     """
     if len(cloud) > MAX_POINTS:
         raise LimitError(f"a chunk holds at most {MAX_POINTS:,} points")
+    cloud = replace(cloud, positions=cloud.positions.astype(grid.dtype, copy=False))
     odd = odd_rows(cloud.positions, are_positions=True)
     order, permutation, given = b"", None, {}
     if leaves is not None:
@@ -60,18 +62,14 @@ def encode_points(
         row_leaves[~odd] = np.searchsorted(leaves, keys)
         order, rows = encode_order(row_leaves, cells, sensor, ordered)
         if not ordered:
-            permutation, cloud, odd, row_leaves = (
-                rows,
-                cloud.take(rows),
-                odd[rows],
-                row_leaves[rows],
-            )
+            permutation = rows
+            cloud, odd, row_leaves = cloud.take(rows), odd[rows], row_leaves[rows]
         given = chunk.given_columns(grid, cells, row_leaves)
 
     arrays = {name: _as_table(name, values) for name, values in cloud.attributes.items()}
-    work = [lambda: _split_positions(cloud, odd, grid, given)]
-    work += [lambda n=name: encoding.split_attribute(n, arrays[n]) for name in arrays]
-    (positions, decoded), *splits = in_order(call, work, threads)
+    work: list[Callable[[], Any]] = [partial(_split_positions, cloud, odd, grid, given)]
+    work += [partial(encoding.split_attribute, name, values) for name, values in arrays.items()]
+    (positions, decoded), *splits = _run_all(work, threads)
     varying = {name: split for name, split in zip(arrays, splits, strict=True) if split}
     layout, (positions_stream, *others) = encoding.encode_fields(
         positions, varying, given, EFFORTS[effort], threads
@@ -80,6 +78,10 @@ def encode_points(
     streams = [coded.get(name) or encoding.constant_stream(arrays[name]) for name in arrays]
     streams = [pack(layout.describe()) + order, positions_stream, *streams]
     return EncodedPoints(streams, decoded, permutation)
+
+
+def _run_all(tasks: list[Callable[[], Any]], threads: int) -> list[Any]:
+    return list(in_order(lambda task: task(), tasks, threads))
 
 
 def _kept(cloud: PointCloud, odd: np.ndarray) -> PointCloud:
@@ -111,9 +113,8 @@ def _split_positions(
 
 def _table_type(dtype: np.dtype) -> np.dtype:
     """The type that an attribute is coded as: its own, or bytes."""
-    return (
-        dtype if dtype.kind in "iuf" and dtype.itemsize <= 8 and dtype.isnative else np.dtype("u1")
-    )
+    is_number = dtype.kind in "iuf" and dtype.itemsize <= 8 and dtype.isnative
+    return dtype if is_number else np.dtype("u1")
 
 
 def _as_table(name: str, values: np.ndarray) -> np.ndarray:
@@ -142,8 +143,8 @@ def decode_points(
         like = grid.cloud(np.empty((0, 3), np.int64), grid.depth)
     coded_type = np.dtype(np.int64) if grid.lossy else grid.dtype
     located = reader.read(streams[1], coded_type, like.positions.dtype, 3)
-    if not isinstance(located, Field):
-        raise DamagedFileError("the points have no positions")
+    if not isinstance(located, Field) or located.form.method == BYTES:
+        raise DamagedFileError("the points' positions are described wrongly")
     fields = {}
     for (name, (dtype, shape)), stream in zip(schema.items(), streams[2:], strict=True):
         coded_type = _table_type(dtype)
@@ -170,6 +171,6 @@ def decode_points(
         return table.view(dtype).reshape(count, *shape)
 
     names = [] if positions_only else list(schema)
-    work = [restore_positions, *(partial(restore, name) for name in names)]
-    positions, *arrays = in_order(call, work, threads)
+    work: list[Callable[[], Any]] = [restore_positions, *(partial(restore, name) for name in names)]
+    positions, *arrays = _run_all(work, threads)
     return PointCloud(positions, dict(zip(names, arrays, strict=True)), like.scale, like.offset)

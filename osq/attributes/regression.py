@@ -15,8 +15,10 @@ Terms = tuple[float, float, float, float]
 
 @inlined
 def short_prediction(fit: np.ndarray, terms: Terms) -> float:
+    """Always finite, and within the range of an int64."""
     a, b, c, d = terms
-    return fit[_WEIGHTS] * a + fit[_WEIGHTS + 1] * b + fit[_WEIGHTS + 2] * c + fit[_WEIGHTS + 3] * d
+    step = fit[_WEIGHTS] * a + fit[_WEIGHTS + 1] * b + fit[_WEIGHTS + 2] * c + fit[_WEIGHTS + 3] * d
+    return step if abs(step) < 2.0**60 else 0.0
 
 
 @inlined

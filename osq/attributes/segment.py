@@ -54,7 +54,7 @@ class Segment:
 
     def rehearse(self, step: Step, coder: Coder, codes: np.ndarray) -> None:
         """Encodes a step and leaves no trace of it."""
-        guess_hints = self._guess_hints.copy() if step.blocks else self._guess_hints
+        guess_hints = self._guess_hints.copy() if step.mixture else self._guess_hints
         self._run(step, coder, codes, self._count_hints.copy(), guess_hints)
 
     def _run(
@@ -66,7 +66,7 @@ class Segment:
         if step.gaps in self.codes:
             rows = rows._replace(gaps=self.codes[step.gaps] != 0)
         keys = tuple(self.codes.get(key, self._zeros) for key in step.keys)
-        if step.blocks:
+        if step.mixture:
             return self._run_mixed(step, coder, codes, keys, rows, guess_hints)
         fitted = step.counting.predictor == counted.FROM_FIT
         parents = self._places(step.parents) if fitted else self._points
@@ -89,7 +89,7 @@ class Segment:
             coder, codes, values, domains, np.array([column.gain for column in columns]),
             np.concatenate(tables), float(step.length), keys, rows,
             values[1:] if axes > 1 else self._points, self.layout.spacing, hints,
-            mixed.initial_state(self._size, axes, step.blocks),
+            mixed.initial_state(self._size, axes, step.mixture - 1),
         )  # fmt: skip
         return rows.links if axes > 1 else links
 

@@ -33,7 +33,7 @@ def placed_columns(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns = positions.T.astype(np.float64, order="C")
         if not columns.size or (columns.min() > -FARTHEST and columns.max() < FARTHEST):
             return columns, np.ones(len(positions), bool)
-        placed = (np.abs(columns) < FARTHEST).all(axis=0)
+        placed = np.logical_and.reduce(np.abs(columns) < FARTHEST)
     return np.compress(placed, columns, axis=1), placed
 
 

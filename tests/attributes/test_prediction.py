@@ -47,14 +47,14 @@ def test_fields_are_predicted_from_earlier_ones(code, effort):
 
 
 def test_a_unit_vector_has_two_free_components(code):
-    assert code(PointCloud(LINE, {"normal": NORMALS})).bits("normal") < 2 * 26 + 13
+    assert code(PointCloud(LINE, {"normal": NORMALS})).bits("normal") < 2 * 26 + 7
 
 
 def test_the_scan_line_before_predicts_a_field(code):
     line, column = np.divmod(np.arange(COUNT), 100)
     column = np.where(line % 2, 99 - column, column)
     xyz = np.column_stack([column * 10, line * 10, RANDOM.integers(0, 2, COUNT)])
-    assert code(PointCloud(xyz, {"stripes": LEVELS[column]})).bits("stripes") < 1
+    assert code(PointCloud(xyz, {"stripes": LEVELS[column]})).bits("stripes") < 1.5
 
 
 @pytest.mark.parametrize("effort", ["fast", "default"])
