@@ -55,7 +55,9 @@ class Surface:
         first, groups = group_rows(finite)
         self.points, self.counts = finite[first], np.bincount(groups)
         self._threads = threads
-        self._tree = require("scipy.spatial", "bench").KDTree(self.points, 32, balanced_tree=False)
+        # Compact nodes make the search six times slower where the clouds lie far apart.
+        tree = require("scipy.spatial", "bench").KDTree
+        self._tree = tree(self.points, 24, compact_nodes=False, balanced_tree=False)
 
     def __len__(self) -> int:
         return int(self.counts.sum())
