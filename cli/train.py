@@ -74,7 +74,10 @@ def train(
     terminal.say(f"training on {len(split.training)} files, validating on {len(split.validation)}")
     if checkpoint.exists():
         terminal.say(f"going on from {checkpoint}")
-    with output(target, overwrite=force, inputs=[]) as path, terminal.Progress("training") as progress:
+    with (
+        output(target, overwrite=force, inputs=[]) as path,
+        terminal.Progress("training") as progress,
+    ):
         trained = training.train(
             split,
             plan,

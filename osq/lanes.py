@@ -114,8 +114,9 @@ def _address(builder: Any, array: Any, index: Any, lane: int = 0) -> Any:
 
 
 def _load(builder: Any, array: Any, index: Any) -> Any:
-    pointer = builder.bitcast(_address(builder, array, index), _VECTOR.as_pointer())
-    return builder.load(pointer, align=4)
+    stored = ir.VectorType(array.type.pointee, 8)
+    pointer = builder.bitcast(_address(builder, array, index), stored.as_pointer())
+    return builder.sext(builder.load(pointer, align=1), _VECTOR)
 
 
 def _gather(builder: Any, array: Any, indices: Any) -> Any:
@@ -170,11 +171,11 @@ most = _operation(_most)
 magnitude = _operation(lambda builder, a: _most(builder, a, builder.sub(_constant([0] * 8), a)))
 #: where(condition, a, b): a where the condition is not 0, else b.
 where = _operation(_where)
-#: load(array, i): elements i to i + 7 of an int32 array, taken as flat.
+#: load(array, i): elements i to i + 7 of an int32 or int8 array, taken as flat.
 load = _operation(_load)
 #: gather(array, indices), from an int32 array.
 gather = _operation(_gather)
-#: store(array, i, lanes): into elements i to i + 7 of an int32 or uint8 array, taken as flat.
+#: store(array, i, lanes): into elements i to i + 7 of an int32 or byte array, taken as flat.
 store = _operation(_store, types.none)
 total = _operation(_total, types.int64)
 #: scale(lanes, factor, shift): lanes * factor >> shift without overflow, limited to +-2**24.

@@ -69,6 +69,8 @@ class Tables(NamedTuple):
     beams: np.ndarray
     firings: np.ndarray
     firing_buckets: np.ndarray
+    #: Times 4096.
+    intervals_a_turn: int
 
 
 def tables(settings: np.ndarray, beams: np.ndarray, slots: np.ndarray) -> Tables:
@@ -83,7 +85,8 @@ def tables(settings: np.ndarray, beams: np.ndarray, slots: np.ndarray) -> Tables
     firings = slots * settings["slot_period"] >> 8
     firings = np.concatenate([firings[-1:] - TURN, firings, firings[:1] + TURN])
     buckets = np.searchsorted(firings, np.arange(0, TURN, 1 << _BUCKET_SHIFT))
-    return Tables(settings, derived, firings, buckets.astype(np.int32))
+    intervals = (TURN << 12) // max(int(settings["interval"][0]), 1)
+    return Tables(settings, derived, firings, buckets.astype(np.int32), intervals)
 
 
 @inlined
@@ -146,18 +149,20 @@ def cone_above(beams: np.ndarray, beam: int, radius: int, height: int) -> int:
 
 
 @inlined
-def nearest_beams(beams: np.ndarray, radius: int, height: int) -> tuple[int, int]:
-    """The two beams that enclose a place, the nearer one first."""
-    low, span = 0, len(beams) - 1
+def nearest_beams(beams: np.ndarray, radius: int, height: int, guess: int) -> tuple[int, int]:
+    """The two beams that enclose a place, the nearer one first. `guess` saves most searches."""
+    own, last = cone_above(beams, guess, radius, height), len(beams) - 1
+    other = min(max(guess + (1 if own <= 0 else -1), 0), last)
+    if 2 * abs(own) < abs(cone_above(beams, other, radius, height) - own):
+        return guess, other
+    low, span = 0, last
     while span > 1:
         half = span >> 1
-        low += half if cone_above(beams, low + half, radius, height) <= 0 else 0
+        low += half * (cone_above(beams, low + half, radius, height) <= 0)
         span -= half
     high = low + span
-    lower_is_nearer = (
-        cone_above(beams, low, radius, height) + cone_above(beams, high, radius, height) >= 0
-    )
-    return (low, high) if lower_is_nearer else (high, low)
+    both = cone_above(beams, low, radius, height) + cone_above(beams, high, radius, height)
+    return (low, high) if both >= 0 else (high, low)
 
 
 @inlined
@@ -186,11 +191,7 @@ def nearest_firings(firings: np.ndarray, buckets: np.ndarray, azimuth: int) -> t
 
 @compiled
 def scan_coordinates(
-    settings: np.ndarray,
-    beams: np.ndarray,
-    firings: np.ndarray,
-    buckets: np.ndarray,
-    cells: np.ndarray,
+    settings: np.ndarray, beams: np.ndarray, cells: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     beam_of = np.zeros(len(cells), np.int32)
     azimuth_of = np.empty(len(cells), np.int64)
@@ -198,7 +199,7 @@ def scan_coordinates(
         x, y, z = cells[i, 0] << 8, cells[i, 1] << 8, cells[i, 2] << 8
         radius, azimuth, _, _, height = sight(settings[0], x, y, z)
         if len(beams):
-            beam_of[i] = beam = nearest_beams(beams, radius, height)[0]
+            beam_of[i] = beam = nearest_beams(beams, radius, height, 0)[0]
             azimuth = ray_azimuth(beams, beam, azimuth, inverse(radius))
         azimuth_of[i] = azimuth & (TURN - 1)
     return beam_of, azimuth_of

@@ -107,7 +107,7 @@ class Sensor:
 
 def scan_coordinates(sensor: Sensor, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The beam of each N x 3 leaf cell, and the azimuth of the ray through it in 0 .. 2**32 - 1."""
-    return polar.scan_coordinates(*sensor.tables, np.ascontiguousarray(cells, np.int64))
+    return polar.scan_coordinates(*sensor.tables[:2], np.ascontiguousarray(cells, np.int64))
 
 
 def _names(record: np.dtype) -> tuple[str, ...]:

@@ -22,12 +22,10 @@ from osq.geometry.context.scan import (
     limited,
 )
 from osq.geometry.context.shape import Shape, clamped, scale_byte, signed_byte, size_byte
-from osq.geometry.context.space import STATE
 from osq.geometry.polar import TURN, Tables
 from osq.jit import inlined
 from osq.lanes import (
     Lanes,
-    gather,
     least,
     load,
     magnitude,
@@ -109,12 +107,19 @@ def _store_range_lattice(
 
 @inlined
 def _store_rays(
-    tables: Tables, scan: Scan, rays: int, shift: int, node: int, row: np.ndarray, at: int
+    tables: Tables,
+    scan: Scan,
+    rays: int,
+    shift: int,
+    node: int,
+    inverse: int,
+    row: np.ndarray,
+    at: int,
 ) -> int:
     """Writes 48 + 8 * rays bytes. Returns the azimuth from the centre to the nearest ray."""
     sight, beams = scan.sights[node], tables.beams
     radius, sine, cosine = sight[RADIUS], sight[SINE], COSINE[sight[SINE]]
-    hand, inverse = handedness(scan.wedges[node]), polar.inverse(radius)
+    hand = handedness(scan.wedges[node])
     beam, other = sight[BEAM], sight[OTHER_BEAM]
     x, y, z = (numbered() >> 1 & 2) - 1, (numbered() & 2) - 1, (numbered() << 1 & 2) - 1
     outward, across = x * cosine + y * sine >> 1, y * cosine - x * sine >> 1
@@ -176,20 +181,21 @@ def describe(
     """Writes the part at `row[at:]`."""
     sight, hand = scan.sights[node], handedness(scan.wedges[node])
     radius, beam, place = sight[RADIUS], sight[BEAM], sight[PLACE]
-    turn = _store_rays(tables, scan, shape.rays, shift, node, row, at)
+    inverse = polar.inverse(radius)
+    turn = _store_rays(tables, scan, shape.rays, shift, node, inverse, row, at)
     at += 48 + 8 * shape.rays
     own_range, interval = radius >> shift + 1, tables.settings[0]["interval"]
-    per_interval, trend = (1 << 44) // interval, _trend(scan, place) * hand
+    per_interval, trend = tables.intervals_a_turn, _trend(scan, place) * hand
 
     for first in range(1 - 4 * shape.along, 4 * shape.along, 8):
         tags = _window(scan, TAGS, place, first, hand)
-        on_beam = tags >> 4 == beam
+        on_beam = tags >> 8 == beam
         ranges = _window(scan, RANGES, place, first, hand) - own_range
         turns = (_window(scan, AZIMUTHS, place, first, hand) - scan.line[AZIMUTHS, place]) * hand
         cones = _window(scan, CONES, place, first, hand) - scan.line[CONES, place]
         steps = scale(turns - turn * hand, per_interval, 40) - (numbered() + first << 4)
         off_step = turns - (scale(turns, per_interval, 43) + 1 >> 1) * interval
-        store(row, at, gather(STATE, tags & 15) & on_beam)
+        store(row, at, tags & on_beam)
         store(row, at + 8, signed_byte(ranges & on_beam))
         store(row, at + 16, signed_byte(ranges - ((numbered() + first) * trend >> 1) & on_beam))
         store(row, at + 24, signed_byte(arc(turns, radius, shift) & on_beam))
@@ -201,15 +207,15 @@ def describe(
     for side in range(2 * shape.adjacent):
         other = beam + (side // 2 + 1) * (1 - 2 * (side & 1))
         listed = min(max(other, 0), len(tables.beams) - 1)
-        facing = polar.ray_azimuth(tables.beams, listed, sight[AZIMUTH], polar.inverse(radius))
+        facing = polar.ray_azimuth(tables.beams, listed, sight[AZIMUTH], inverse)
         bucket = (listed << 32 | (facing + TURN // 2) & (TURN - 1)) >> scan.bucket_shift
         across = scan.starts[bucket] - (hand < 0)
         tags = _window(scan, TAGS, across, -4, hand)
-        on_beam = tags >> 4 == (other if other == listed else -2)
+        on_beam = tags >> 8 == (other if other == listed else -2)
         ranges = _window(scan, RANGES, across, -4, hand)
         turns = (_window(scan, AZIMUTHS, across, -4, hand) - facing) * hand
         steps = scale(turns, per_interval, 40) - (numbered() - 4 << 4)
-        store(row, at, gather(STATE, tags & 15) & on_beam)
+        store(row, at, tags & on_beam)
         store(row, at + 8, signed_byte(ranges - own_range & on_beam))
         store(row, at + 16, signed_byte(ranges - scan.line[RANGES, across] & on_beam))
         store(row, at + 24, signed_byte(steps << 3 & on_beam))

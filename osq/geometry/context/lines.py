@@ -31,7 +31,11 @@ def describe(work: np.ndarray, neighbours: int, row: np.ndarray, at: int) -> int
             miss = magnitude(guess_x) + magnitude(guess_y) + magnitude(guess_z)
             better = (miss < best) & (own_state * work[STATE + other] > 0)
             better = where(numbered() == other, 0, better)
-            x, y, z = where(better, guess_x, x), where(better, guess_y, y), where(better, guess_z, z)
+            x, y, z = (
+                where(better, guess_x, x),
+                where(better, guess_y, y),
+                where(better, guess_z, z),
+            )
             best, state = where(better, miss, best), where(better, work[STATE + other], state)
         store(row, at, signed_byte(x << 1))
         store(row, at + 8, signed_byte(y << 1))
@@ -43,7 +47,11 @@ def describe(work: np.ndarray, neighbours: int, row: np.ndarray, at: int) -> int
         store(work, _GUESS + 8, clamped(y, 1024))
         store(work, _GUESS + 16, clamped(z, 1024))
         store(work, _GUESS + 24, weight)
-        x, y, z = (numbered() << 4 & 64) - 32, (numbered() << 5 & 64) - 32, (numbered() << 6 & 64) - 32
+        x, y, z = (
+            (numbered() << 4 & 64) - 32,
+            (numbered() << 5 & 64) - 32,
+            (numbered() << 6 & 64) - 32,
+        )
         votes = numbered() * 0
         for guess in range(_GUESS, _GUESS + 8):
             miss = magnitude(x - work[guess]) + magnitude(y - work[guess + 8])

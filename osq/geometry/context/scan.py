@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osq.geometry import polar
-from osq.geometry.context.space import MEAN_CHILD
+from osq.geometry.context.space import MEAN_CHILD, STATE
 from osq.geometry.occupancy import MIRRORED, MIRRORED_CHILD
 from osq.geometry.octree import CHILD_COUNT, cell_of
 from osq.geometry.polar import TURN, Tables
@@ -15,7 +15,7 @@ from osq.lanes import load, numbered, total
 
 #: Columns of `Scan.sights`.
 RADIUS, AZIMUTH, HEIGHT, SINE, BEAM, OTHER_BEAM, PLACE, NUDGE = range(8)
-#: Rows of `Scan.line`. A tag is 16 times the beam, plus the number of children once coded.
+#: Rows of `Scan.line`. A tag is 256 times the beam, plus the node's `STATE`.
 RANGES, AZIMUTHS, CONES, TAGS = range(4)
 #: Empty places at each end of the line, so that windows need no bounds checks.
 MARGIN = 8
@@ -43,7 +43,7 @@ class Scan(NamedTuple):
 def blank(count: int) -> Scan:
     """The scan of a level when there is no sensor."""
     none, table = np.zeros(0, np.int32), np.zeros((0, 8), np.int32)
-    return Scan(table, np.zeros(count, np.uint8), table, none, none, 0, table)
+    return Scan(table, np.zeros(count, np.uint8), table, none, none, 0, table.astype(np.int8))
 
 
 def scan_level(
@@ -74,11 +74,12 @@ def _sight(
         radius, azimuth = sights[node, RADIUS], np.int64(sights[node, AZIMUTH])
         beam = other = nudge = 0
         if len(beams):
-            beam, other = polar.nearest_beams(beams, radius, sights[node, HEIGHT])
-            azimuth = polar.ray_azimuth(beams, beam, azimuth, polar.inverse(radius))
             if len(above.nudges):
                 parent = parents[node]
                 nudge = 2 * above.nudges[parent, MIRRORED_CHILD[above.wedges[parent], key & 7]]
+                beam = above.sights[parent, BEAM]
+            beam, other = polar.nearest_beams(beams, radius, sights[node, HEIGHT], beam)
+            azimuth = polar.ray_azimuth(beams, beam, azimuth, polar.inverse(radius))
         sights[node, BEAM], sights[node, OTHER_BEAM], sights[node, NUDGE] = beam, other, nudge
         order[node] = (beam << 32 | (azimuth + TURN // 2) & (TURN - 1)) << _NODE_BITS | node
     return sights, wedges, order
@@ -90,7 +91,7 @@ def _line_up(
 ) -> Scan:
     count = len(order)
     line, nodes = np.empty((4, count + 2 * MARGIN), np.int32), np.empty(count, np.int32)
-    line[:, :MARGIN] = line[:, -MARGIN:] = -16
+    line[:, :MARGIN] = line[:, -MARGIN:] = -256
     bucket_shift = 28
     while len(beams) << 32 - bucket_shift < 4 * count and bucket_shift > 19:
         bucket_shift -= 1
@@ -101,7 +102,7 @@ def _line_up(
         radius, beam = sights[node, RADIUS], sights[node, BEAM]
         line[RANGES, place] = (radius >> shift + 1) + sights[node, NUDGE]
         line[AZIMUTHS, place] = (entry >> _NODE_BITS) - TURN // 2
-        line[TAGS, place] = beam << 4
+        line[TAGS, place] = beam << 8 | STATE[0]
         line[CONES, place] = 0
         if len(beams):
             above = polar.cone_above(beams, beam, radius, sights[node, HEIGHT])
@@ -111,7 +112,7 @@ def _line_up(
     for bucket in range(len(starts)):
         passed += starts[bucket]
         starts[bucket] = passed
-    nudges = np.empty((count if len(beams) else 0, 8), np.int32)
+    nudges = np.empty((count if len(beams) else 0, 8), np.int8)
     return Scan(sights, wedges, line, nodes, starts, bucket_shift, nudges)
 
 
@@ -137,7 +138,7 @@ def learn(scan: Scan, beams: np.ndarray, shift: int, node: int, byte: int) -> No
     turn = (across << shift + 1) * polar.inverse(max(sight[RADIUS], 128 << shift)) >> 16
     scan.line[RANGES, place] = (sight[RADIUS] >> shift + 1) + outward
     scan.line[AZIMUTHS, place] += turn * handedness(wedge)
-    scan.line[TAGS, place] += CHILD_COUNT[byte]
+    scan.line[TAGS, place] += STATE[CHILD_COUNT[byte]] - STATE[0]
     if len(beams):
         nudges = total(load(scan.nudges, 8 * node) * (byte >> numbered() & 1))
         scan.line[RANGES, place] += nudges * RECIPROCAL[CHILD_COUNT[byte]] >> 16

@@ -55,15 +55,18 @@ def sort_scan(
     return Scan(keys >> 22 & (TURN - 1), RADIAN / radius[keys & ((1 << 22) - 1)], starts)
 
 
-def usual_interval(scan: Scan) -> tuple[float, float]:
-    """The usual azimuth between successive points of a beam, and the share that keep to it."""
+def usual_interval(scan: Scan, share: float) -> tuple[float, float]:
+    """The usual azimuth between successive points of a beam, and how many keep to it.
+
+    `scan` has a random `share` of the points, so that only as many of its steps are single ones.
+    """
     rows = np.arange(0, len(scan.azimuth) - 1, len(scan.azimuth) // 3000 + 1)
     steps = scan.azimuth[rows + 1] - scan.azimuth[rows]
     steps = steps[steps > TURN // 20000]  # Less than this is a second return.
     if not len(steps):
         return 1 << 28, 0
-    interval = float(np.clip(np.median(steps), 1 << 16, 1 << 28))
-    return interval, float(np.mean(np.abs(steps / interval - 1) < 0.15))
+    interval = float(np.clip(np.quantile(steps, share / 2), 1 << 16, 1 << 28))
+    return interval, float(np.mean(np.abs(steps / interval - 1) < 0.15)) / share
 
 
 @compiled
@@ -180,20 +183,34 @@ def _settle(
     return azimuths + 0.7 * pull / weights, errors[:-1]
 
 
-def find_firings(scan: Scan, interval: float, tolerance: float) -> Firings | None:
-    """The firings that all beams share, to within the length `tolerance` if they are that exact."""
-    sideways, sizes = _first_sideways(scan, interval), np.diff(scan.starts)
-    turn, counts = _align(scan, sideways, np.argsort(-sizes, kind="stable"), interval)
-    azimuths = _peaks(counts, interval, 3 + len(sizes) // 10)
-    if not 16 <= len(azimuths) <= MAX_FIRINGS:
-        return None
-    spacing = interval / RADIAN * RANGE
-    scatter, stride = spacing / 12, 4 if tolerance > spacing / 40 else 2
-    for _ in range(6):
-        azimuths, errors = _settle(scan, azimuths, turn, sideways, 3 * scatter, stride)
-        before, scatter = scatter, spread(errors)
-        if scatter < 2 * tolerance or abs(scatter / before - 1) < 0.03:
-            break
+def find_firings(
+    scan: Scan, interval: float, share: float, tolerance: float, expected: float
+) -> Firings | None:
+    """The firings that all beams share, to within the length `tolerance` if they are that exact.
+
+    Points should scatter about them by no more than `expected`.
+    """
+    spacing, sizes = interval / RADIAN * RANGE, np.diff(scan.starts)
+    stride = max(round(share * (4 if tolerance > spacing / 40 else 2)), 1)
+
+    def settled(sideways: np.ndarray) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+        turn, counts = _align(scan, sideways, np.argsort(-sizes, kind="stable"), interval)
+        azimuths, scatter = _peaks(counts, interval, 3 + int(share * len(sizes) / 10)), spacing / 12
+        if not 16 <= len(azimuths) <= MAX_FIRINGS:
+            return np.inf, azimuths, turn, sideways
+        for _ in range(6):
+            azimuths, errors = _settle(scan, azimuths, turn, sideways, 3 * scatter, stride)
+            before, scatter = scatter, spread(errors)
+            if scatter < 2 * tolerance or abs(scatter / before - 1) < 0.03:
+                break
+        return scatter, azimuths, turn, sideways
+
+    found = settled(_first_sideways(scan, interval))
+    if found[0] > 1.05 * expected:
+        # A beam that sees few ranges can settle on a false offset. Lasers sit in symmetric rows.
+        mirrored = np.sign(found[3]) * np.quantile(np.abs(found[3]), 0.7)
+        found = min(found, settled(mirrored), key=lambda trial: trial[0])
+    scatter, azimuths, turn, sideways = found
     if scatter > spacing / 6:
         return None
     error = max(tolerance, scatter / 3) / RANGE * RADIAN

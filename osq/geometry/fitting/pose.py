@@ -29,12 +29,11 @@ class View(NamedTuple):
 
 
 @compiled
-def _view(settings: np.ndarray, points: np.ndarray) -> np.ndarray:
-    view = np.empty((3, len(points)))
-    for i in range(len(points)):
-        radius, azimuth, _, _, height = polar.sight(
-            settings[0], np.int64(points[i, 0]), np.int64(points[i, 1]), np.int64(points[i, 2])
-        )
+def _view(settings: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    view = np.empty(columns.shape)
+    for i in range(columns.shape[1]):
+        x, y, z = np.int64(columns[0, i]), np.int64(columns[1, i]), np.int64(columns[2, i])
+        radius, azimuth, _, _, height = polar.sight(settings[0], x, y, z)
         view[0, i] = radius
         view[1, i] = (azimuth - settings[0]["seam"]) & (TURN - 1)
         view[2, i] = height
@@ -59,7 +58,7 @@ class Pose:
         return settings
 
     def view(self, points: np.ndarray) -> View:
-        return View(*_view(self.settings(), points))
+        return View(*_view(self.settings(), np.ascontiguousarray(points.T)))
 
     def moved(self, change: np.ndarray) -> "Pose":
         return replace(self, values=self.values + np.pad(change, (0, len(NAMES) - len(change))))

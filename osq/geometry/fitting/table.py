@@ -1,0 +1,127 @@
+"""Turns a pose and cones into a `Sensor`, with its lattices, no more precise than pays."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from osq.geometry.fitting import cones as cone_fit
+from osq.geometry.fitting import lattices
+from osq.geometry.fitting.cones import RANGE
+from osq.geometry.fitting.pose import Pose, View
+from osq.geometry.fitting.search import spread_rows
+from osq.geometry.polar import BEAM, RADIAN, TURN
+from osq.geometry.sensor import Sensor
+
+# Makers count ranges in round units.
+_ROUND_PERIODS = np.outer(10.0 ** np.arange(-4, 3), [1, 2, 2.5, 4, 5, 8]).ravel()
+
+
+class Frame(NamedTuple):
+    """How the lengths that the fit works in relate to the grid."""
+
+    #: Their origin, in cells.
+    start: np.ndarray
+    #: A cell's size in them, and in the file's units.
+    cell: float
+    cell_size: float
+    #: How far the source's own rounding can have moved a point without changing its cell.
+    margin: float = 0.0
+
+    @property
+    def unit(self) -> float:
+        return 256 / self.cell
+
+
+def origin_only(pose: Pose, frame: Frame) -> Sensor:
+    settings = pose.moved(frame.start * frame.cell).settings(frame.unit)
+    settings["cell_scale"] = np.clip(round(4 * np.log2(frame.cell_size)), -128, 128)
+    settings["interval"], settings["slot_period"] = 1 << 16, 256
+    return Sensor(settings)
+
+
+def complete(
+    pose: Pose, cones: np.ndarray, points: np.ndarray, share: float, frame: Frame
+) -> Sensor | None:
+    """The whole sensor, from a random `share` of its points. None if the cones are an accident."""
+    view = pose.view(points)
+    cones, beam, error = _all_cones(cones, view, frame.cell)
+    scatter = cone_fit.spread(error)
+    on_cone = cone_fit.is_on_cone(view, error) | (np.abs(error) < 4 * scatter)
+    scan = lattices.sort_scan(beam, view.azimuth, view.radius, on_cone, len(cones))
+    interval, regularity = lattices.usual_interval(scan, share)
+    if regularity < 0.2:  # Flat ground can pass for cones, but not for even steps along them.
+        return None
+
+    settings, beams = origin_only(pose, frame).settings, np.zeros(len(cones), BEAM)
+    coverage = on_cone.sum() / np.count_nonzero(view.radius > RANGE / 100)
+    settings["coverage"], settings["interval"] = min(round(16 * coverage), 16), interval
+    # Scatter that is only the source's rounding moves no point out of its true cell.
+    is_exact = scatter < 0.9 * frame.margin
+    settings["cone_spread"] = 0 if is_exact else scatter * frame.unit
+    decides_cells = is_exact and scatter > frame.cell / 24
+    precision = frame.cell / 48 if decides_cells else max(frame.cell / 12, scatter / 4)
+    precision = min(precision, RANGE / 1200)
+    beams["slope"] = _rounded(cones[:, 0] * (1 << 24), precision / (3 * RANGE) * (1 << 24))
+    drop = (cones[:, 0] - beams["slope"] / (1 << 24)) * RANGE
+    beams["height"] = _rounded((cones[:, 1] + drop) * frame.unit, precision * frame.unit)
+
+    slots = np.zeros(0, np.int64)
+    expected = scatter if decides_cells else np.inf
+    if firings := lattices.find_firings(scan, interval, share, precision, expected):
+        slots = _add_firings(settings, beams, firings, precision, frame)
+    rows = np.flatnonzero(on_cone)[:: 1 if decides_cells else 3]
+    _add_range_lattice(settings, beams, view.radius[rows], beam[rows], frame)
+    return Sensor(settings, beams, slots)
+
+
+def _all_cones(cones: np.ndarray, view: View, cell: float) -> tuple[np.ndarray, ...]:
+    """Adds the beams whose few returns escaped the sample. Returns `assign` of the cones too."""
+    beam, error = cone_fit.assign(cones, view)
+    strays = np.flatnonzero(~cone_fit.is_on_cone(view, error))
+    # At the seam of a moving sensor, the turn's two ends overlap and leave strays of no beam.
+    strays = strays[np.abs(view.azimuth[strays] / TURN - 0.5) < 0.47]
+    if 20 < len(strays) < len(beam) / 20:
+        cones = cone_fit.find(view.take(strays[spread_rows(len(strays), 1000)]), cones)
+    if len(strays) <= 20 and cone_fit.spread(error) <= cell / 16:
+        return cones, beam, error
+    cones = cone_fit.refit(cones, view)
+    return cones, *cone_fit.assign(cones, view)
+
+
+def _add_firings(
+    settings: np.ndarray,
+    beams: np.ndarray,
+    firings: lattices.Firings,
+    precision: float,
+    frame: Frame,
+) -> np.ndarray:
+    """Returns the sensor's slots."""
+    precision = max(precision, firings.spread / 20)
+    settings["slot_period"] = max(round(firings.period * 256), 256)
+    settings["firing_spread"] = firings.spread * frame.unit * (firings.spread > 0.9 * frame.margin)
+    beams["sideways"] = _rounded(firings.sideways * frame.unit, precision * frame.unit)
+    turn = _rounded(firings.turn + settings["seam"], precision / (2 * RANGE) * RADIAN)
+    beams["turn"] = (turn + TURN // 2) % TURN - TURN // 2
+    return firings.slots[firings.slots * settings["slot_period"] >> 8 < TURN]
+
+
+def _add_range_lattice(
+    settings: np.ndarray, beams: np.ndarray, radius: np.ndarray, beam: np.ndarray, frame: Frame
+) -> None:
+    periods = _ROUND_PERIODS * (256 / frame.cell_size)
+    periods = periods[(periods >= 96) & (periods < RANGE * frame.unit / 200)]
+    if not len(periods):
+        return
+    radius = radius * frame.unit
+    radius -= (beams["sideways"] ** 2 / 2)[beam] / radius
+    distance = radius * np.hypot(1, beams["slope"] / (1 << 24))[beam]
+    period, phase = lattices.find_range_lattice(distance, beam, len(beams), periods)
+    if period:
+        settings["range_frequency"] = round(TURN / period)
+        beams["range_phase"] = _rounded(phase * TURN, TURN / 256)
+
+
+def _rounded(values: np.ndarray, step: float) -> np.ndarray:
+    """Rounds to the power of two at or below `step`. Low bits that are all zero are not stored."""
+    power = 1 << max(int(np.log2(max(step, 1))), 0)
+    return np.rint(values / power).astype(np.int64) * power
