@@ -20,6 +20,8 @@ from osq.geometry.grid import (
 _TREE_DEPTH = 21
 _MOST_DECIMALS = 9
 _SAMPLE = 256
+# Rows at a time, so that the temporaries stay in the cache.
+_BLOCK = 16384
 _METRES_A_DEGREE = 111_320
 
 
@@ -43,9 +45,12 @@ class GridSurvey:
         if not (np.isfinite([chunk.scale, chunk.offset]).all() and all(chunk.scale)):
             raise InputError(f"scale {chunk.scale} with offset {chunk.offset} places no point")
         self._like = PointCloud(chunk.positions[:0].copy(), {}, chunk.scale, chunk.offset)
-        columns, _ = placed_columns(chunk.positions)
-        if not columns.size:
-            return
+        for start in range(0, len(chunk), _BLOCK):
+            columns, _ = placed_columns(chunk.positions[start : start + _BLOCK])
+            if columns.size:
+                self._add_block(columns)
+
+    def _add_block(self, columns: np.ndarray) -> None:
         self._low = np.minimum(self._low, columns.min(axis=1))
         self._high = np.maximum(self._high, columns.max(axis=1))
         if not self._count:
