@@ -18,20 +18,23 @@ _GPU_ADVICE = (
 )
 
 
-def compile_network(network: Network, known_answer: int, device: str = "cpu") -> Runner:
-    """A function that runs `network` on `device`, once it has given the known answer there."""
+def compile_network(parts: list[Network], known_answer: int, device: str) -> list[Runner]:
+    """Functions that run a network's parts on `device`, once they give the known answer there."""
     if device == "cpu":
-        runner = _onnx_runner(graphs.integer_graph(network), "CPUExecutionProvider")
+        runners = [_onnx_runner(graphs.integer_graph(p), "CPUExecutionProvider") for p in parts]
     elif device == "cuda":
-        runner = _cuda_runner(network)
+        runners = [_cuda_runner(part) for part in parts]
     else:
         raise OptionError(f"the device must be 'cpu' or 'cuda', not {device!r}")
-    if answer_of(runner(known_question(network))) != known_answer:
+    rows = known_question(parts[0])
+    for runner in runners:
+        rows = runner(rows)
+    if answer_of(rows) != known_answer:
         raise ModelError(
             f"the model fails its known-answer test on {device}: either it is damaged, or this "
             "back end rounds otherwise and would write files that nothing else decodes"
         )
-    return runner
+    return runners
 
 
 def _onnx_runner(graph: bytes, provider: str, **settings: Any) -> Runner:

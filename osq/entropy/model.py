@@ -41,7 +41,7 @@ class Model:
     answers: Mapping[str, int]
     name: str = ""
     shipped: bool = False
-    _runners: dict[tuple[str, str], Runner] = field(default_factory=dict, repr=False)
+    _runners: dict[tuple[str, str, bool], list[Runner]] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
         for name, network in self.networks.items():
@@ -66,11 +66,16 @@ class Model:
     def effort(self) -> str:
         return EFFORTS[self.settings["effort"]]
 
-    def runner(self, network: str, device: str) -> Runner:
-        if (network, device) not in self._runners:
-            runner = compile_network(self.networks[network], self.answers[network], device)
-            self._runners[network, device] = runner
-        return self._runners[network, device]
+    def runner(self, name: str, device: str) -> Runner:
+        return self.runners(name, device, cut=False)[0]
+
+    def runners(self, name: str, device: str, cut: bool) -> list[Runner]:
+        """A network whole, or `cut` in two before its last layer."""
+        if (name, device, cut) not in self._runners:
+            network = self.networks[name]
+            parts = [network[:-1], network[-1:]] if cut else [network]
+            self._runners[name, device, cut] = compile_network(parts, self.answers[name], device)
+        return self._runners[name, device, cut]
 
     def to_bytes(self) -> bytes:
         parts = [sized(self.context), varint(len(self.settings))]

@@ -8,13 +8,13 @@ from collections.abc import Mapping
 import numpy as np
 
 from osq.entropy.integers import code_counted
+from osq.entropy.logits import softmax_chance, sum_softmax
 from osq.entropy.model import Model
-from osq.entropy.range_coder import Coder, code_uniform
+from osq.entropy.range_coder import Coder, code_bit, code_uniform
 from osq.errors import ModelError
 from osq.geometry import octree, polar
 from osq.geometry.context.rows import hand_down
 from osq.geometry.context.shape import scale_byte, signed_byte
-from osq.geometry.occupancy import code_softmax
 from osq.geometry.sensor import Sensor
 from osq.jit import compiled, kernel
 from osq.lanes import least, most, numbered, pack, store
@@ -64,7 +64,12 @@ def _describe(
 @kernel
 def _code_symbols(coder: Coder, logits: np.ndarray, symbols: np.ndarray, sums: np.ndarray) -> None:
     for i in range(len(symbols)):
-        symbols[i] = max(code_softmax(coder, np.int64(symbols[i]), logits[i], 8, sums), 1)
+        sum_softmax(logits[i], SYMBOLS, sums)
+        byte = 0
+        for place in range(7, -1, -1):
+            bit = np.int64(symbols[i]) >> place & 1
+            byte += code_bit(coder, bit, softmax_chance(sums, byte, place)) << place
+        symbols[i] = max(byte, 1)
 
 
 @compiled
@@ -138,7 +143,9 @@ class LevelCoder:
         symbols = occupancy[~walk.ended]
         self._advance(coder, symbols)
         occupancy[~walk.ended] = symbols
-        walk.descend(occupancy)
+
+    def descend(self, occupancy: np.ndarray) -> None:
+        self._walk.descend(occupancy)
 
     def _advance(self, coder: Coder | None, symbols: np.ndarray) -> None:
         (rows, parents), sums = self._walk.rows(), np.empty(SYMBOLS + 1, np.int64)

@@ -5,10 +5,11 @@ import numpy as np
 from osq.entropy import range_coder
 from osq.entropy.model import Model
 from osq.entropy.range_coder import Coder
-from osq.errors import ModelError
-from osq.geometry import ancestors, context, octree
-from osq.geometry.context.shape import Shape
-from osq.geometry.occupancy import OUTPUTS, code_occupancy
+from osq.errors import DamagedFileError, ModelError
+from osq.geometry import adaptation, ancestors, context, octree
+from osq.geometry.context.scan import MAX_NODES
+from osq.geometry.context.shape import COMMON_WIDTH, Shape
+from osq.geometry.occupancy import OUTPUTS, Block, code_occupancy
 from osq.geometry.sensor import Sensor
 
 # Nine decisions of two bytes each, and a leaf's offset.
@@ -26,22 +27,31 @@ def network_widths(name: str, settings: dict[str, int]) -> dict[str, tuple[int, 
 
 class _NeighbourCoder:
     def __init__(self, depth: int, model: Model, sensor: Sensor, device: str) -> None:
-        self._walk = context.Walk(depth, Shape.of(model.settings), sensor)
-        self._model, self._device = model, device
+        shape = Shape.of(model.settings)
+        self._walk = context.Walk(depth, shape, sensor)
+        self._model, self._device, self._adaptation = model, device, None
+        if shape.adapts and not sensor.has_beams:
+            hidden = len(model.networks["space"][-1].weights)
+            self._adaptation = adaptation.untrained(hidden, COMMON_WIDTH + 32 * shape.near)
 
     @property
     def keys(self) -> np.ndarray:
         return self._walk.keys
 
-    def skip(self, occupancy: np.ndarray) -> None:
+    def descend(self, occupancy: np.ndarray) -> None:
         self._walk.descend(occupancy)
 
+    skip = descend
+
     def code(self, coder: Coder, occupancy: np.ndarray, lone: np.ndarray) -> None:
-        walk, sums = self._walk, np.empty(9, np.int64)
-        run = self._model.runner(walk.network, self._device)
+        walk, state, sums = self._walk, self._adaptation, np.empty(9, np.int64)
+        *body, head = self._model.runners(walk.network, self._device, cut=state is not None)
+        if state is not None:
+            state.start_level()
         for nodes, rows in walk.blocks(occupancy):
-            code_occupancy(coder, run(rows), nodes, walk.level.scan.wedges, occupancy, sums)
-        walk.descend(occupancy)
+            hidden = body[0](rows) if body else rows
+            block, wedges = Block(nodes, rows, hidden, head(hidden)), walk.level.scan.wedges
+            code_occupancy(coder, state, block, walk.keys, wedges, occupancy, sums)
 
 
 def _coder_below(
@@ -49,7 +59,8 @@ def _coder_below(
 ) -> _NeighbourCoder | ancestors.LevelCoder:
     """A coder for the levels under those whose occupancy bytes are `known`."""
     found = {k: (n[0].weights.shape[0], n[-1].weights.shape[1]) for k, n in model.networks.items()}
-    if found != network_widths(model.context, dict(model.settings)):
+    too_shallow = model.context == context.NAME and any(len(n) < 2 for n in model.networks.values())
+    if found != network_widths(model.context, dict(model.settings)) or too_shallow:
         raise ModelError("the model's networks do not fit its context")
     kind = _NeighbourCoder if model.context == context.NAME else ancestors.LevelCoder
     coder = kind(depth, model, sensor, device)
@@ -78,12 +89,13 @@ def encode_levels(
     for occupancy, may_end in zip(levels, lone, strict=True):
         stream = range_coder.encoder(_MOST_BYTES_A_NODE * len(occupancy))
         coder.code(stream, occupancy, may_end)
+        coder.descend(occupancy)
         streams.append(range_coder.finish(stream))
     return streams
 
 
 class LevelDecoder:
-    """Decodes the levels under `roots`, the sorted keys of level `start`. Any bytes decode safely."""
+    """Decodes the levels under `roots`, the sorted keys of level `start`. Any bytes are safe."""
 
     def __init__(
         self,
@@ -97,9 +109,12 @@ class LevelDecoder:
         known = octree.occupancy_levels(roots, start)
         self._coder = _coder_below(known, depth, model, sensor, device)
 
-    def next_level(self, stream: bytes) -> np.ndarray:
-        """The sorted keys of the next level."""
+    def next_level(self, stream: bytes, most: int = MAX_NODES) -> np.ndarray:
+        """The sorted keys of the next level, of which there may be `most`."""
         count = len(self._coder.keys)
         occupancy = np.zeros(count, np.uint8)
         self._coder.code(range_coder.decoder(stream), occupancy, np.zeros(count, bool))
+        if octree.CHILD_COUNT[occupancy].sum() > most:
+            raise DamagedFileError("a level decodes to more cells than the file says that it has")
+        self._coder.descend(occupancy)
         return self._coder.keys

@@ -4,67 +4,65 @@ Most nodes of a sweep hold one point, so the first decision is "one child or sev
 drawn from a softmax. Several are coded child by child, each in the light of those before it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from osq.entropy.range_coder import CERTAIN, Coder, code_bit
+from osq.entropy.logits import chance_of, logit_of, softmax_chance, sum_softmax
+from osq.entropy.range_coder import Coder, code_bit
+from osq.geometry import adaptation
+from osq.geometry.adaptation import Adaptation
+from osq.geometry.mirrors import MIRRORED, UNMIRRORED
 from osq.geometry.octree import CHILD_COUNT, lowest_child
 from osq.jit import inlined, kernel
 
-#: Where each group of outputs starts.
-LONE_CHILD, CHILD_GIVEN_COUNT, CHILD_PAIR, SEVERAL, OUTPUTS = 0, 8, 32, 60, 64
+#: Where each group of outputs starts. The first eight are the lone child's softmax.
+CHILD_GIVEN_COUNT, CHILD_PAIR, SEVERAL, OUTPUTS = 8, 32, 60, 64
 #: The output that child j, if occupied, adds to the logit of a later child i: PAIR_OF[i] + j.
 PAIR_OF = CHILD_PAIR + np.array([i * (i - 1) // 2 for i in range(8)])
 
-_LARGEST_LOGIT = 176
-_LOGITS = np.arange(-_LARGEST_LOGIT, _LARGEST_LOGIT + 1) / 16
-# No entry of these tables is near a rounding tie: a test checks that.
-LOGISTIC = np.rint(CERTAIN / (1 + np.exp(-_LOGITS))).astype(np.int32)
-EXPONENTIAL = np.rint(np.exp(np.arange(256) / 16) * 16).astype(np.int32)
 
+class Block(NamedTuple):
+    """Some nodes of a level, each with its row, the network's last hidden layer and its outputs."""
 
-def _mirrored(child: int, wedge: int) -> int:
-    x, y = (child >> 2 ^ wedge) & 1, (child >> 1 ^ wedge >> 1) & 1
-    return (y << 2 | x << 1 if wedge & 4 else x << 2 | y << 1) | child & 1
-
-
-#: A child's number, and a byte, as seen from each wedge when it is mirrored onto the first.
-MIRRORED_CHILD = np.array([[_mirrored(c, wedge) for c in range(8)] for wedge in range(8)], np.uint8)
-MIRRORED = ((1 << MIRRORED_CHILD) @ (np.arange(256) >> np.arange(8)[:, None] & 1)).astype(np.uint8)
-_UNMIRRORED = np.argsort(MIRRORED, axis=1).astype(np.uint8)
+    nodes: np.ndarray
+    rows: np.ndarray
+    hidden: np.ndarray
+    outputs: np.ndarray
 
 
 @inlined
-def _code_logit(coder: Coder, bit: int, logit: int) -> int:
-    index = min(max(logit, -_LARGEST_LOGIT), _LARGEST_LOGIT) + _LARGEST_LOGIT
-    return code_bit(coder, bit, LOGISTIC[index])
+def _code_lone(
+    coder: Coder, state: Adaptation | None, byte: int, outputs: np.ndarray, sums: np.ndarray
+) -> int:
+    sum_softmax(outputs, 8, sums)
+    child, coded = lowest_child(byte | 128), 0
+    for place in range(2, -1, -1):
+        bit, chance = child >> place & 1, softmax_chance(sums, coded, place)
+        if state is None:
+            bit = code_bit(coder, bit, chance)
+        else:
+            bit = adaptation.code_plain(state, coder, bit, logit_of(chance), 8 + coded >> place + 1)
+        coded += bit << place
+    return 1 << coded
 
 
 @inlined
-def code_softmax(coder: Coder, symbol: int, logits: np.ndarray, bits: int, sums: np.ndarray) -> int:
-    """Codes a symbol of `bits` bits from the top one down. `sums` is room for 2**bits + 1."""
-    sums[0] = 0
-    for i in range(1 << bits):
-        sums[i + 1] = sums[i] + EXPONENTIAL[logits[i]]
-    low = 0
-    for place in range(bits - 1, -1, -1):
-        top = sums[low + (2 << place)]
-        chance = 1 + (CERTAIN - 2) * (top - sums[low + (1 << place)]) // (top - sums[low])
-        low += code_bit(coder, symbol >> place & 1, chance) << place
-    return low
-
-
-@inlined
-def _code_several(coder: Coder, byte: int, outputs: np.ndarray) -> int:
+def _code_several(
+    coder: Coder, state: Adaptation | None, byte: int, outputs: np.ndarray, row: np.ndarray
+) -> int:
     coded = count = 0
     for child in range(8):
         bit = 1
         if count + 8 - child > 2:  # Otherwise it takes all the children left to make two.
             logit = np.int64(outputs[CHILD_GIVEN_COUNT + 8 * min(count, 2) + child]) - 128
             for earlier in range(child):
-                logit += (np.int64(outputs[PAIR_OF[child] + earlier]) - 128) * (
-                    coded >> earlier & 1
-                )
-            bit = _code_logit(coder, byte >> child & 1, logit)
+                logit += (np.int64(outputs[PAIR_OF[child] + earlier]) - 128) * (coded >> earlier & 1)
+            bit, logit = byte >> child & 1, 4 * logit
+            if state is None:
+                bit = code_bit(coder, bit, chance_of(logit))
+            else:
+                bit = adaptation.code_child(state, coder, bit, logit, row, child, coded, count)
         coded |= bit << child
         count += bit
     return coded
@@ -73,18 +71,25 @@ def _code_several(coder: Coder, byte: int, outputs: np.ndarray) -> int:
 @kernel
 def code_occupancy(
     coder: Coder,
-    outputs: np.ndarray,
-    nodes: np.ndarray,
+    state: Adaptation | None,
+    block: Block,
+    keys: np.ndarray,
     wedges: np.ndarray,
     occupancy: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Encodes `occupancy[nodes]`, or decodes into it. `outputs` has a row for each of `nodes`."""
-    for i, node in enumerate(nodes):
-        row, byte = outputs[i], np.int64(MIRRORED[wedges[node], occupancy[node]])
-        several = np.int64(row[SEVERAL]) + np.int64(row[SEVERAL + 1]) - 256
-        if _code_logit(coder, np.int64(CHILD_COUNT[byte] > 1), several):
-            byte = _code_several(coder, byte, row)
+    """Encodes `occupancy[block.nodes]`, or decodes into it."""
+    for i, node in enumerate(block.nodes):
+        outputs, byte = block.outputs[i], np.int64(MIRRORED[wedges[node], occupancy[node]])
+        several = np.int64(CHILD_COUNT[byte] > 1)
+        logit = 4 * (np.int64(outputs[SEVERAL]) + np.int64(outputs[SEVERAL + 1]) - 256)
+        if state is None:
+            several = code_bit(coder, several, chance_of(logit))
         else:
-            byte = 1 << code_softmax(coder, lowest_child(byte | 128), row, 3, sums)
-        occupancy[node] = _UNMIRRORED[wedges[node], byte]
+            adaptation.start_node(state, block.hidden[i], block.rows[i], keys[node], wedges[node])
+            several = adaptation.code_plain(state, coder, several, logit, 0)
+        if several:
+            byte = _code_several(coder, state, byte, outputs, block.rows[i])
+        else:
+            byte = _code_lone(coder, state, byte, outputs, sums)
+        occupancy[node] = UNMIRRORED[wedges[node], byte]

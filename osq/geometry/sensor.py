@@ -50,6 +50,20 @@ class Sensor:
         """The form in which compiled code reads the sensor."""
         return polar.tables(self.settings, self.beams, self.slots)
 
+    def on_finer_grid(self) -> "Sensor":
+        """The same sensor for cells of half the size, or none if that is out of range."""
+        settings, beams = self.settings.copy(), self.beams.copy()
+        for name in ("x", "y", "z"):
+            settings[name] = 2 * settings[name] + 128
+            settings[f"drift_{name}"] *= 2
+        settings["cone_spread"] *= 2
+        settings["firing_spread"] *= 2
+        settings["cell_scale"] -= 4
+        settings["range_frequency"] = 0  # Half of it would not be exact enough.
+        beams["height"], beams["sideways"] = 2 * beams["height"], 2 * beams["sideways"]
+        finer = Sensor(settings, beams, self.slots)
+        return finer if finer.is_within_limits() else Sensor()
+
     def to_bytes(self) -> bytes:
         if not self.has_origin:
             return b""

@@ -36,7 +36,8 @@ def rosette(seed: int) -> PointCloud:
     directions = _unit([np.ones(count), aim.real, aim.imag + np.arange(count) % lines * 0.004])
     distance = scene.street(random).cast(np.array([0, 0, 1.5]), directions, 150, seed)[0]
     distance += random.normal(0, random.uniform(0.003, 0.02), count)
-    return PointCloud(np.round((directions * distance[:, None])[np.isfinite(distance)], 3))
+    seen = np.isfinite(distance)
+    return PointCloud(np.round(directions[seen] * distance[seen, None], 3))
 
 
 def survey(seed: int = 0, points: int = 200_000) -> PointCloud:

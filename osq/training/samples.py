@@ -11,7 +11,7 @@ from osq.cloud import PointCloud
 from osq.geometry import ancestors, context, octree
 from osq.geometry.context.shape import Shape
 from osq.geometry.fitting import fit_sensor
-from osq.geometry.occupancy import MIRRORED
+from osq.geometry.mirrors import MIRRORED
 from osq.geometry.sensor import Sensor
 from osq.geometry.survey import GridSurvey
 from osq.messages import blaming

@@ -41,10 +41,11 @@ class Walk:
             return "space"
         return "both" if len(self.level.space.near) else "beams"
 
-    def blocks(self, occupancy: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def blocks(self, occupancy: np.ndarray | None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The level's nodes and their rows, a block at a time.
 
-        `occupancy` must hold a block's bytes before the next block is asked for.
+        `occupancy` must hold a block's bytes before the next block is asked for. Without it, no
+        node is taken as coded.
         """
         tables, shape, work = self._sensor.tables, self._shape, np.empty(lines.WORK, np.int32)
         if self._sensor.has_origin:
@@ -55,10 +56,12 @@ class Walk:
         for number, members in enumerate(self._passes()):
             for start in range(0, len(members), BLOCK):
                 nodes = members[start : start + BLOCK]
-                stage, described = number * 8 // shape.passes, room[: len(nodes)]
+                stage = number * 8 // shape.passes if occupancy is not None else 0
+                described = room[: len(nodes)]
                 rows.describe(tables, shape, self.level, nodes, stage, described, work)
                 yield nodes, described
-                rows.learn(tables, self.level, nodes, occupancy)
+                if occupancy is not None:
+                    rows.learn(tables, self.level, nodes, occupancy)
 
     def _passes(self) -> list[np.ndarray]:
         # The top levels are too small to repay a network call for each pass.

@@ -8,7 +8,7 @@ from osq.geometry.context import beams, lines, scan, space
 from osq.geometry.context.scan import AZIMUTHS, BEAM, HEIGHT, PLACE, RADIUS, RANGES, SINE, Scan
 from osq.geometry.context.shape import COMMON_WIDTH, Shape, clamped, scale_byte, signed_byte
 from osq.geometry.context.space import Space
-from osq.geometry.occupancy import MIRRORED, MIRRORED_CHILD
+from osq.geometry.mirrors import MIRRORED, MIRRORED_CHILD
 from osq.geometry.octree import CHILD_COUNT
 from osq.geometry.polar import Tables
 from osq.jit import compiled, inlined, kernel

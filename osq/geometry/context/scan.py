@@ -7,7 +7,7 @@ import numpy as np
 
 from osq.geometry import polar
 from osq.geometry.context.space import MEAN_CHILD, STATE
-from osq.geometry.occupancy import MIRRORED, MIRRORED_CHILD
+from osq.geometry.mirrors import MIRRORED, MIRRORED_CHILD
 from osq.geometry.octree import CHILD_COUNT, cell_of
 from osq.geometry.polar import TURN, Tables
 from osq.jit import compiled, inlined

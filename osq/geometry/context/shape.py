@@ -16,6 +16,7 @@ _CHOICES = {
     "near": (1, 2, 3),
     "polar": (0, 1),
     "lines": (0, 1, 2),
+    "adapts": (0, 1),
     "along": (1, 2),
     "adjacent": (1, 2),
     "rays": (1, 2, 4),
@@ -33,6 +34,8 @@ class Shape(NamedTuple):
     polar: int
     #: Whether rows of points are continued: never, where there are no beams, or always.
     lines: int
+    #: Whether the network is corrected while coding, where there are no beams.
+    adapts: int
     #: Nodes along the same beam, in eights; and beams on each side.
     along: int
     adjacent: int

@@ -6,7 +6,7 @@ import numpy as np
 
 from osq.geometry.context import lines
 from osq.geometry.context.shape import clamped, scale_byte, signed_byte
-from osq.geometry.occupancy import MIRRORED
+from osq.geometry.mirrors import MIRRORED
 from osq.geometry.octree import CHILD_COUNT, cell_of
 from osq.jit import compiled, inlined
 from osq.lanes import (
