@@ -6,7 +6,7 @@ import numpy as np
 
 from osq.cloud import PointCloud
 from osq.codec.sorting import distinct
-from osq.codec.tree import Tree, Walk
+from osq.codec.tree import Tree
 from osq.geometry import octree
 
 
@@ -22,7 +22,7 @@ def refined(cloud: PointCloud, level: int, tree: Tree) -> PointCloud:
     cells >>= below
     keys = octree.morton_keys(cells)
     (nodes,) = distinct([keys])
-    offsets = refined_offsets(Walk(tree, 0, nodes, level).decoder)
+    offsets = refined_offsets(nodes, tree.depth, level, tree.model, tree.sensor, tree.device)
     moved = grid.cloud(cells + offsets[np.searchsorted(nodes, keys)].astype(np.float64), level)
     # Rounding to the stored type may carry a point over its cell's face.
     moves = (grid.cells(moved)[0] >> below == cells).all(axis=1)

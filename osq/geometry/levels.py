@@ -47,7 +47,7 @@ class _NeighbourCoder:
         walk, state, sums = self._walk, self._adaptation, np.empty(9, np.int64)
         *body, head = self._model.runners(walk.network, self._device, cut=state is not None)
         if state is not None:
-            state.start_level()
+            state = state.for_level(len(occupancy))
         for nodes, rows in walk.blocks(occupancy):
             hidden = body[0](rows) if body else rows
             block, wedges = Block(nodes, rows, hidden, head(hidden)), walk.level.scan.wedges

@@ -92,4 +92,6 @@ def code_occupancy(
             byte = _code_several(coder, state, byte, outputs, block.rows[i])
         else:
             byte = _code_lone(coder, state, byte, outputs, sums)
+        if state is not None:
+            adaptation.end_node(state, byte)
         occupancy[node] = UNMIRRORED[wedges[node], byte]
