@@ -128,7 +128,7 @@ def _decode_recording(
     def messages() -> Iterator[PointCloud]:
         with terminal.Progress(output) as progress:
             yield from Work(work.threads, work.device, progress).each(
-                message, files, len(files), "points"
+                message, files, len(files), "messages", work.threads
             )
 
     with storage.output(output, force, [file.location for file in files]) as path:

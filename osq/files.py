@@ -29,6 +29,7 @@ _SIGNATURES = {
     b"VERSION": "pcd",
     b"\x93NUMPY": "npy",
 }
+_LAS = {"las", "laz"}
 _LAS_POINT_FORMAT, _LAZ_BIT = 104, 0x80
 _SPOOL_CHUNK = 1 << 19
 # Below this, a file never reaches the disk.
@@ -150,13 +151,14 @@ class Decoding:
                 parked = ParkedCloud(spool, chunks)
                 chunks, count = parked.chunks(_SPOOL_CHUNK), len(parked)
             first = next(chunks)
+            own_format = format == decoder.head.format or {format, decoder.head.format} == _LAS
             formats.write_chunks(
                 path,
                 chain([first], chunks),
                 count=count,
                 format=format,
                 allow_loss=self.allow_loss,
-                exact=decoded.exact and not decoded.missing,
+                exact=decoded.exact and own_format and not decoded.missing,
             )
         remarks = formats.conversion_remarks(first.source, format)
         return Report(points=count, remarks=remarks, missing=decoded.missing)

@@ -1,6 +1,7 @@
 """The Points section: cuts a cloud into chunks, by file order or by space, and codes each."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -50,10 +51,10 @@ def by_order(cloud: ParkedCloud, limit: int, branches: int) -> Iterator[Chunk]:
 class SortedCloud:
     """A cloud in runs sorted by Morton key, apart from the points that have no cell."""
 
-    def __init__(self, cloud: ParkedCloud, grid: Grid, limit: int, spool: Spool) -> None:
-        self._grid, self._limit, self._like = grid, limit, cloud.like
+    def __init__(self, cloud: ParkedCloud, grid: Grid, run: int, spool: Spool) -> None:
+        self._grid, self._like = grid, cloud.like
         self._unplaced = ParkedCloud(spool)
-        self.runs = Runs(spool, map(self._sorted, by_order(cloud, limit, 0)))
+        self.runs = Runs(spool, map(self._sorted, by_order(cloud, run, 0)))
 
     def _sorted(self, chunk: Chunk) -> Columns:
         cells, placed = self._grid.cells(chunk.cloud)
@@ -66,14 +67,14 @@ class SortedCloud:
         taken = np.flatnonzero(placed)[order]
         return [keys[order], rows[taken], *columns_of(chunk.cloud.take(taken))]
 
-    def chunk_count(self, plan: Plan) -> int:
-        return len(plan.starts) + len(even_cuts(len(self._unplaced), self._limit))
-
-    def by_space(self, plan: Plan) -> Iterator[Chunk]:
-        for _, rows, *columns in self.runs.ranges(plan.first_keys(self._grid.depth)):
-            yield Chunk(cloud_of(columns, self._like), rows, 1)
-        for cloud, _, _ in by_order(self._unplaced, self._limit, 0):
-            yield Chunk(cloud, cloud.attributes.pop(_ROW), 0)
+    def by_space(self, plan: Plan, limit: int) -> tuple[Iterator[Chunk], int]:
+        """A chunk a branch, then chunks of `limit` points without a cell; and how many in all."""
+        ranges = self.runs.ranges(plan.first_keys(self._grid.depth))
+        placed = (Chunk(cloud_of(columns, self._like), rows, 1) for _, rows, *columns in ranges)
+        rest = (
+            Chunk(c, c.attributes.pop(_ROW), 0) for c, _, _ in by_order(self._unplaced, limit, 0)
+        )
+        return chain(placed, rest), len(plan.starts) + len(even_cuts(len(self._unplaced), limit))
 
 
 class ChunkEncoder(NamedTuple):

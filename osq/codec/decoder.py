@@ -12,8 +12,9 @@ from osq.cloud import PointCloud, Source, concatenate
 from osq.codec import head as sections
 from osq.codec import metadata, refining
 from osq.codec.box import Box
-from osq.codec.head import read_head
+from osq.codec.head import chunks_at_once, read_head
 from osq.codec.index import Entry, checksums, read_index
+from osq.codec.limits import BRANCHES_AT_ONCE
 from osq.codec.options import Selection, Work
 from osq.codec.salvage import salvaged_cells
 from osq.codec.sorting import Runs, cells_of, distinct, key_columns, merged
@@ -154,6 +155,7 @@ class Decoder:
             walks,
             len(self.head.branches),
             "octree",
+            BRANCHES_AT_ONCE,
         )
         count = 0
         for cloud in clouds:
@@ -235,7 +237,8 @@ class Decoder:
                     raise
                 return None
 
-        clouds = self._work.each(decode, entries, len(entries), "points")
+        at_once = chunks_at_once(self.head.schema, max((e.points for _, e in entries), default=0))
+        clouds = self._work.each(decode, entries, len(entries), "points", at_once)
         for (number, entry), cloud in zip(entries, clouds, strict=True):
             if cloud is not None:
                 yield cloud

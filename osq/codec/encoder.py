@@ -111,7 +111,7 @@ class Encoder:
             branches=coded.plan.sizes,
             format=self.cloud.like.source.format,
             schema=stages.schema,
-            dropped=() if options.geometry_only else options.drop,
+            dropped=self._dropped(),
             origin=origin,
         )
         return Encoded(head, self._sections(coded), [chunk.rows for chunk in coded.chunks])
@@ -131,6 +131,11 @@ class Encoder:
             if near or len(self.cloud) < _FEW_POINTS:
                 return [grid, exact]
         return [grid]
+
+    def _dropped(self) -> tuple[str, ...]:
+        if not self._options.geometry_only:
+            return self._options.drop
+        return tuple(filter(None, [formats.depends_on_order(self.cloud.like.source)]))
 
     def _sections(self, coded: Coded) -> Sections:
         source = self.cloud.like.source
@@ -163,7 +168,9 @@ def _check_request(chunk: PointCloud, options: Options) -> None:
         if name not in chunk.attributes:
             known = ", ".join(chunk.attributes) or "none"
             raise OptionError(f"there is no attribute {name!r} to drop; the cloud has: {known}")
-    if options.geometry_only or options.unordered:
-        flag = "--geometry-only" if options.geometry_only else "--unordered"
-        if reason := formats.depends_on_order(chunk.source):
-            raise LossError(f"{flag} would break {reason}")
+    if (
+        options.unordered
+        and not options.geometry_only
+        and (reason := formats.depends_on_order(chunk.source))
+    ):
+        raise LossError(f"--unordered would break {reason}")

@@ -131,6 +131,10 @@ def most_chunk_points(schema: Schema) -> int:
     return min(limits.MAX_CHUNK_POINTS, limits.MAX_CHUNK_BYTES // point_bytes(schema))
 
 
+def chunks_at_once(schema: Schema, chunk_points: int) -> int:
+    return limits.CHUNK_BYTES_AT_ONCE // (point_bytes(schema) * max(chunk_points, 1))
+
+
 def read_head(reader: Reader) -> Head:
     """The head of a file, checked against the limits and against the file's sections."""
     if reader.kind == Kind.FEATURES:

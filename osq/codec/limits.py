@@ -13,3 +13,9 @@ MAX_POINT_BYTES = 1 << 15
 MAX_METADATA_BYTES = 1 << 29
 #: Morton keys of this many levels fit an int64.
 MAX_TREE_DEPTH = 21
+
+# What keeps osq itself under 1.5 GB on any number of cores.
+BRANCHES_AT_ONCE = 8
+RUNS_AT_ONCE = 3
+#: Coding a chunk takes about ten times the bytes of its points.
+CHUNK_BYTES_AT_ONCE = 80 << 20

@@ -13,8 +13,6 @@ Result = TypeVar("Result")
 Request = TypeVar("Request", "Options", "Selection")
 #: Called with the amount done, the total if known, and the name of the stage.
 Progress = Callable[[int, int | None, str], None]
-# Memory bounds how many run side by side. Further threads work inside the chunks.
-_MOST_AT_ONCE = {"sorting": 4, "octree": 8, "points": 4}
 
 
 @dataclass(frozen=True)
@@ -85,9 +83,10 @@ class Work:
         items: Iterable[Item],
         count: int,
         stage: str,
+        most_at_once: int,
     ) -> Iterator[Result]:
-        """Maps `count` big items in order, and hands each its share of the threads."""
-        at_once = max(1, min(self.threads, count, _MOST_AT_ONCE[stage]))
+        """Maps `count` items in order. Those that memory lets run at once share the threads."""
+        at_once = max(1, min(self.threads, count, most_at_once))
         share = replace(self, threads=self.threads // at_once, progress=None)
         self.report(0, count, stage)
         for done, result in enumerate(in_order(lambda i: function(i, share), items, at_once), 1):

@@ -11,8 +11,8 @@ from osq.attributes.mode import choose_tree_mode
 from osq.cloud import PointCloud
 from osq.codec.branches import NO_TREE, Plan, count_nodes, plan_branches
 from osq.codec.chunks import Chunk, ChunkEncoder, CodedChunk, SortedCloud, by_order
-from osq.codec.head import Schema, most_chunk_points, schema_of, tree_depth
-from osq.codec.limits import MAX_NODES
+from osq.codec.head import Schema, chunks_at_once, most_chunk_points, schema_of, tree_depth
+from osq.codec.limits import MAX_NODES, RUNS_AT_ONCE
 from osq.codec.options import Options, Work
 from osq.codec.parking import ParkedCloud, even_cuts
 from osq.codec.sorting import Runs, cells_of, distinct, key_columns, merged, without_repeats
@@ -26,7 +26,8 @@ from osq.geometry.sensor import Sensor
 
 #: A cloud up to this size stays whole. A larger one is cut finer, for boxes and for memory.
 ONE_CHUNK = 1 << 20
-_CHUNK_POINTS = 1 << 19
+# Each halving of the chunks costs half a percent, which only a huge cloud's boxes repay.
+_HUGE = 1 << 24
 _BRANCH_CELLS = 1 << 18
 _TRIAL_POINTS = 100_000
 # A preview may take this share of the file; one too coarse to show much, a larger share.
@@ -77,9 +78,12 @@ class Stages:
 
     @cached_property
     def _chunk_points(self) -> int:
-        most = most_chunk_points(self.schema)
-        usual = ONE_CHUNK if len(self.cloud) <= min(ONE_CHUNK, most) else _CHUNK_POINTS
-        return min(self.options.chunk_points or usual, most)
+        usual = ONE_CHUNK >> (len(self.cloud) > ONE_CHUNK) + (len(self.cloud) > _HUGE)
+        return min(self.options.chunk_points or usual, most_chunk_points(self.schema))
+
+    @cached_property
+    def _points_at_once(self) -> int:
+        return min(ONE_CHUNK, most_chunk_points(self.schema))
 
     def fit_sensor(self) -> Sensor:
         grid, zero = self.grid, self.grid.to_grid(np.zeros(3))
@@ -108,7 +112,7 @@ class Stages:
             return distinct(keys if self.options.geometry_only else keys[:1])
 
         count = -(-len(self.cloud) // ONE_CHUNK)
-        runs = self.work.each(sort, self.cloud.chunks(ONE_CHUNK), count, "sorting")
+        runs = self.work.each(sort, self.cloud.chunks(ONE_CHUNK), count, "sorting", RUNS_AT_ONCE)
         keys = merged(Runs(self.spool, runs), self.spool)
         leaves = keys if self._depth == self.grid.depth else self._coarsened(keys, self._depth)
         return Cells(keys, leaves, count_nodes(leaves, self._depth))
@@ -124,12 +128,12 @@ class Stages:
             return None
         if whole:
             return self._one_chunk_tree(cells, sensor)
-        cloud = SortedCloud(self.cloud, self.grid, self._chunk_points, self.spool)
+        cloud = SortedCloud(self.cloud, self.grid, self._points_at_once, self.spool)
         most = min(most_chunk_points(self.schema), MAX_NODES)
         plan = plan_branches(cloud.runs, cells.nodes, min(self._chunk_points, most // 2), most)
         if plan is None:
             return None
-        return self._tree(cells, sensor, plan, cloud.by_space(plan), cloud.chunk_count(plan))
+        return self._tree(cells, sensor, plan, *cloud.by_space(plan, self._chunk_points))
 
     def as_scan(self, cells: Cells, sensor: Sensor) -> Coded:
         """Chunks that hold the positions in the cloud's order, and as much octree as is cheap."""
@@ -145,7 +149,7 @@ class Stages:
 
     def _tree_pays(self, sensor: Sensor) -> bool:
         """Even where any order will do, a survey's own is often the cheapest to code."""
-        first = self.cloud.read(0, min(len(self.cloud), ONE_CHUNK, most_chunk_points(self.schema)))
+        first = self.cloud.read(0, min(len(self.cloud), self._points_at_once))
         if choose_tree_mode(first, self.grid, sensor, self.model):
             return True
         if not self.options.unordered:
@@ -188,7 +192,8 @@ class Stages:
     ) -> list[CodedChunk]:
         ordered, effort = scan or not self.options.unordered, self.model.effort
         encoder = ChunkEncoder(self.grid, sensor, scan, ordered, effort, count == 1, self.spool)
-        coded = self.work.each(encoder.encode, chunks, count, "points")
+        at_once = chunks_at_once(self.schema, self._chunk_points)
+        coded = self.work.each(encoder.encode, chunks, count, "points", at_once)
         return [chunk if self.keep_rows else chunk._replace(rows=range(0)) for chunk in coded]
 
     def _coarsened(self, leaves: Runs, level: int) -> Runs:

@@ -8,7 +8,7 @@ import numpy as np
 
 from osq.codec.branches import Plan
 from osq.codec.head import LEVEL, Head, tree_depth
-from osq.codec.limits import MAX_NODES
+from osq.codec.limits import BRANCHES_AT_ONCE, MAX_NODES
 from osq.codec.options import Work
 from osq.codec.sorting import Runs
 from osq.container import Blob, Reader, Spool
@@ -48,7 +48,7 @@ def encode_tree(
 
     branches = ((keys, plan.split, stored) for (keys,) in leaves.ranges(plan.first_keys(stored)))
     parts = chain(branches, [(plan.roots, 0, plan.split)])
-    *below, trunk = work.each(encode, parts, len(plan.starts) + 1, "octree")
+    *below, trunk = work.each(encode, parts, len(plan.starts) + 1, "octree", BRANCHES_AT_ONCE)
     return [[stream] for stream in trunk] + [list(level) for level in zip(*below, strict=True)]
 
 
@@ -128,7 +128,9 @@ class Tree:
         """The last level's keys in those branches, of which a chunk allows `most`."""
         walks = (self.finished[n] if self.finished else self.branch(n) for n in branches)
         parts = []
-        for walk in work.each(lambda w, _: w.descend(self.stored), walks, len(branches), "octree"):
+        for walk in work.each(
+            lambda w, _: w.descend(self.stored), walks, len(branches), "octree", BRANCHES_AT_ONCE
+        ):
             parts.append(walk.keys)
             most -= len(walk.keys)
             if most < 0:

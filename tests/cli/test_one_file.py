@@ -85,7 +85,6 @@ def test_a_box_and_a_salvage_from_the_command_line(run_osq, scan):
         ("encode scan.las --model nothing", 1, "no model"),
         ("encode cut.las", 1, "cut.las"),
         ("encode mesh.ply --unordered", 1, "faces"),
-        ("encode mesh.ply --geometry-only", 1, "faces"),
         ("encode scan.las --depth 9 --step 1", 2, "not both"),
         ("encode scan.las --drop colour", 2, "intensity"),
         ("decode taken.osq -o a.docx", 2, "names no format"),
@@ -101,6 +100,13 @@ def test_a_refusal_is_one_line_and_leaves_nothing(run_osq, scan, line, status, c
     assert cause in message
     assert names() == before
     assert Path("scan.las").read_bytes() == scan
+
+
+def test_geometry_only_says_that_it_gives_up_a_mesh(run_osq):
+    Path("mesh.ply").write_text(MESH)
+    assert "faces" in run_osq("encode mesh.ply --geometry-only").stderr
+    run_osq("decode mesh.osq")
+    assert b"face" not in Path("mesh.decoded.ply").read_bytes()
 
 
 def test_a_full_disk_leaves_the_old_output(run_osq, scan, monkeypatch):

@@ -76,7 +76,8 @@ def test_a_sweep_has_two_branches_and_the_same_bytes_on_any_threads(assert_same_
     assert osq.open(cells).info["branches"] == 2
 
 
-def test_an_unordered_cloud_is_cut_by_space(make_strips, assert_same_cloud):
+def test_an_unordered_cloud_is_cut_by_space(make_strips, assert_same_cloud, monkeypatch):
+    monkeypatch.setattr(stages, "ONE_CHUNK", 2500)
     cloud = shuffled(make_strips(6000))
     cloud = PointCloud(cloud.xyz, cloud.attributes)
     cloud.positions[::5] = np.nan
