@@ -8,12 +8,11 @@ from osq.cloud import PointCloud
 from osq.codec.sorting import distinct
 from osq.codec.tree import Tree
 from osq.geometry import octree
+from osq.geometry.refine import refined_offsets
 
 
 def refined(cloud: PointCloud, level: int, tree: Tree) -> PointCloud:
     """Each point of a decoded `level` stays in its cell. No-return markers stay as they are."""
-    from osq.geometry.refine import refined_offsets
-
     grid = tree.head.grid
     below = grid.depth - level
     cells, placed = grid.cells(cloud)

@@ -62,7 +62,7 @@ class Walk:
         self.level = level
 
     @cached_property
-    def decoder(self) -> LevelDecoder:
+    def _decoder(self) -> LevelDecoder:
         """Made at the first use, and so on the thread that uses it."""
         tree = self._tree
         return LevelDecoder(self.keys, tree.depth, self.level, tree.model, tree.sensor, tree.device)
@@ -72,9 +72,8 @@ class Walk:
             tree, below = self._tree, self.level + 1
             stream, is_last = tree.stream(below, self.branch), below == tree.stored
             length = len(_check(0, is_last))
-            keys = self.decoder.next_level(stream[length:])
-            too_many = len(keys) > min(tree.head.nodes[below], MAX_NODES)
-            if too_many or _check(int(keys.sum()), is_last) != stream[:length]:
+            keys = self._decoder.next_level(stream[length:], min(tree.head.nodes[below], MAX_NODES))
+            if _check(int(keys.sum()), is_last) != stream[:length]:
                 raise DamagedFileError(f"level {below}: {DRIFT}")
             self.keys, self.level = keys, below
         return self

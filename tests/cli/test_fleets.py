@@ -111,7 +111,7 @@ def test_ctrl_c_loses_nothing_finished(run_osq):
     make_drive(200)
     command = [sys.executable, "-m", "osq_cli.main", *ENCODE.split(), "-q", "-j", "2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True) as process:
-        wait_until(outputs)
+        wait_until(lambda: outputs() or process.poll() is not None)
         os.killpg(process.pid, signal.SIGINT)
         assert process.communicate()[1] == b"osq: interrupted; finished outputs are kept\n"
     assert process.returncode == 130

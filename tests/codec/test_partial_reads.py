@@ -2,8 +2,10 @@ import io
 
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 import osq
+from osq import simulation
 from osq.codec import tree
 from osq.errors import DamagedFileError, OptionError
 
@@ -87,3 +89,17 @@ def test_opening_reads_only_the_header(coded):
 def test_impossible_selections_are_refused(coded, flags):
     with pytest.raises(OptionError):
         osq.decode(coded[1], **flags)
+
+
+@pytest.mark.parametrize("flags", [{"geometry_only": True}, {}, {"chunk_points": 9000}])
+def test_refined_points_are_closer_and_stay_in_their_cells(flags):
+    xyz = simulation.sweep(0, beams=32, firings=600).xyz
+    xyz = np.vstack([xyz, [[0, 0, 0], [np.nan] * 3]]) if not flags else xyz
+    data = osq.encode(xyz, step=0.2, model="fast", **flags)
+    centres, refined = osq.decode(data).xyz, osq.decode(data, refine=True).xyz
+    assert np.nanmax(np.abs(refined - centres)) <= 0.1
+    if not flags:
+        np.testing.assert_array_equal(refined[-2:], xyz[-2:])
+        xyz, centres, refined = xyz[:-2], centres[:-2], refined[:-2]
+    before, after = (KDTree(points).query(xyz)[0].mean() for points in (centres, refined))
+    assert after < before
