@@ -114,7 +114,7 @@ def _code(
     for at in range(0, len(inputs), 8):
         store(weights, first + at, load(weights, first + at) + (load(inputs, at) * step + 128 >> 8))
     for slot in slots:
-        state.biases[slot] += error + 32 >> 6
+        state.biases[slot] += error + 16 >> 5 + (faces == 27)
     return bit
 
 
