@@ -64,7 +64,7 @@ def _look_along_axes(state: Adaptation, key: int, wedge: int) -> None:
             store(state.inputs, _TOUCHING + 8 * i, least(log2(counts * 4 + 1) * 3, 255))
         else:
             sizes = log2(counts + 1)
-            store(state.inputs, _TOUCHING + 8 * i, sizes * 2 - (total(sizes) >> 2))
+            store(state.inputs, _TOUCHING + 8 * i, sizes - (total(sizes) >> 3))
 
 
 @inlined
