@@ -1,9 +1,8 @@
 """Encodes or decodes one file to another: the work that a batch hands out."""
 
 import filecmp
-import hashlib
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -16,21 +15,14 @@ from osq.codec.encoder import Encoder, fingerprint
 from osq.codec.head import point_bytes, read_head, schema_of
 from osq.codec.info import Info, describe
 from osq.codec.options import Options, Selection, Work
-from osq.codec.parking import ParkedCloud, columns_of
-from osq.container import Reader, Spool, layout
+from osq.codec.parking import ParkedCloud
+from osq.container import Reader, Spool
 from osq.container.spool import check_room
 from osq.errors import DamagedFileError, InputError
+from osq.originals import OriginalFile, OriginalMessage, format_of_content
 from osq.verification import verify
 
-_SIGNATURES = {
-    b"LASF": "las",
-    b"ply": "ply",
-    b"# .PCD": "pcd",
-    b"VERSION": "pcd",
-    b"\x93NUMPY": "npy",
-}
 _LAS = {"las", "laz"}
-_LAS_POINT_FORMAT, _LAZ_BIT = 104, 0x80
 _SPOOL_CHUNK = 1 << 19
 # Below this, a file never reaches the disk.
 _WORTH_CHECKING = 64 << 20
@@ -43,6 +35,10 @@ class Target:
     location: str
     overwrite: bool = False
     resume: bool = False
+
+    @property
+    def may_exist(self) -> bool:
+        return self.overwrite or self.resume
 
 
 @dataclass(frozen=True)
@@ -68,52 +64,46 @@ class Encoding:
     verify: bool = False
 
     def file(self, source: str, target: Target, work: Work) -> Report:
-        storage.check_output(target.location, target.overwrite or target.resume, [source])
+        storage.check_output(target.location, target.may_exist, [source])
         with storage.local_copy(source) as path:
-            digest = _file_digest(path)
-            format = self.format or formats.format_of(path.name) or _sniffed_format(path)
-            original = _Original(path, format, self.fields)
-            report = self._encode(original, digest + _reading(format, self.fields), target, work)
-            return replace(report, input_bytes=path.stat().st_size)
+            original = OriginalFile(path, self.format or format_of_content(path), self.fields)
+            return self._encode(original, target, work)
 
     def cloud(self, cloud: PointCloud, target: Target, work: Work) -> Report:
         """The same for a cloud that has no file of its own, such as a recording's message."""
-        digest = hashlib.sha256(cloud.source.metadata)
-        for column in columns_of(cloud):
-            digest.update(column.tobytes())
-        report = self._encode([cloud], digest.digest(), target, work)
-        return replace(report, input_bytes=sum(column.nbytes for column in columns_of(cloud)))
+        return self._encode(OriginalMessage(cloud), target, work)
 
     def _encode(
-        self, chunks: Iterable[PointCloud], digest: bytes, target: Target, work: Work
+        self, original: OriginalFile | OriginalMessage, target: Target, work: Work
     ) -> Report:
-        path = chunks.path if isinstance(chunks, _Original) else None
+        def verdict(reader: Reader) -> str:
+            model = self.options.model
+            return verify(reader, work, model, original, original.path) if self.verify else ""
+
         with Spool() as spool:
             encoder = Encoder(self.options, work, spool)
-            origin = fingerprint(digest, self.options, encoder.model.hash)
+            origin = fingerprint(original.digest(), self.options, encoder.model.hash)
             if target.resume and _is_up_to_date(target, origin):
-                if not self.verify:
-                    return Report(skipped=True)
                 with storage.open_blob(target.location) as blob:
-                    verdict = verify(Reader(blob), work, self.options.model, chunks, path)
-                return Report(skipped=True, verdict=verdict)
-            total = chunks.count() if isinstance(chunks, _Original) else None
-            for chunk in chunks:
+                    return Report(skipped=True, verdict=verdict(Reader(blob)))
+            total = original.count()
+            for chunk in original:
                 if total and not len(encoder.cloud):
                     self._check_room(total, chunk)
                 encoder.add(chunk)
                 work.report(len(encoder.cloud), total, "reading")
             encoded = encoder.finish(origin)
-            with storage.output(target.location, target.overwrite or target.resume) as written:
+            with storage.output(target.location, target.may_exist) as written:
                 with written.open("wb") as file:
                     file.writelines(encoded.pieces())
                 with storage.open_blob(written) as blob:
-                    reader = Reader(blob)
-                    info, checked = describe(reader), ""
-                    if self.verify:
-                        checked = verify(reader, work, self.options.model, chunks, path)
-        remarks = formats.remarks(encoder.cloud.like.source)
-        return Report(points=len(encoder.cloud), info=info, remarks=remarks, verdict=checked)
+                    return Report(
+                        points=len(encoder.cloud),
+                        input_bytes=original.size(),
+                        info=describe(Reader(blob)),
+                        remarks=formats.remarks(encoder.cloud.like.source),
+                        verdict=verdict(Reader(blob)),
+                    )
 
     def _check_room(self, points: int, first: PointCloud) -> None:
         """The points wait on disk, once more if sorted by space, and their keys twice."""
@@ -132,7 +122,7 @@ class Decoding:
     model: str | None = None
 
     def file(self, source: str, target: Target, work: Work) -> Report:
-        storage.check_output(target.location, target.overwrite or target.resume, [source])
+        storage.check_output(target.location, target.may_exist, [source])
         with storage.open_blob(source) as blob:
             decoder = Decoder(Reader(blob), work, self.model)
             format = (
@@ -167,7 +157,7 @@ class Decoding:
         """Leaves an output alone that is the very original, or that decoding would give again."""
         head = decoder.head
         with storage.local_copy(existing) as path, tempfile.TemporaryDirectory() as folder:
-            digest = _file_digest(path) + _reading(format, None)
+            digest = OriginalFile(path, format, None).digest()
             is_original = fingerprint(digest, Options(), head.model_hash) == head.origin
             if is_original and self.selection == Selection():
                 return Report(skipped=True)
@@ -185,25 +175,8 @@ def verify_file(
         if original is None:
             return Report(verdict=verify(reader, work, model))
         with storage.local_copy(original) as path:
-            format = formats.format_of(path.name) or _sniffed_format(path)
-            return Report(
-                verdict=verify(reader, work, model, _Original(path, format, fields), path)
-            )
-
-
-@dataclass(frozen=True)
-class _Original:
-    """A file's chunks, as often as they are needed."""
-
-    path: Path
-    format: str
-    fields: tuple[str, ...] | None
-
-    def __iter__(self) -> Iterator[PointCloud]:
-        return formats.read_chunks(self.path, format=self.format, fields=self.fields)
-
-    def count(self) -> int | None:
-        return formats.point_count(self.path, format=self.format, fields=self.fields)
+            chunks = OriginalFile(path, format_of_content(path), fields)
+            return Report(verdict=verify(reader, work, model, chunks, path))
 
 
 def _is_up_to_date(target: Target, origin: bytes) -> bool:
@@ -221,24 +194,3 @@ def _is_up_to_date(target: Target, origin: bytes) -> bool:
                 f"{target.location} was made from other content or options; -f overwrites it"
             )
     return False
-
-
-def _file_digest(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").digest()
-
-
-def _reading(format: str, fields: tuple[str, ...] | None) -> bytes:
-    return repr((format, fields)).encode()
-
-
-def _sniffed_format(path: Path) -> str:
-    """For a pipe, or any other file whose name does not tell."""
-    with path.open("rb") as file:
-        start = file.read(_LAS_POINT_FORMAT + 1)
-    if start.startswith(layout.MAGIC):
-        raise InputError("this is an .osq file already")
-    format = next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), None)
-    if format is None:
-        raise InputError(f"unknown format; --format takes one of: {' '.join(formats.FORMATS)}")
-    return "laz" if format == "las" and start[-1] & _LAZ_BIT else format

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os import PathLike
 
 from osq.errors import OsqError
 
@@ -25,12 +26,12 @@ def plural(number: int, thing: str) -> str:
 
 
 @contextmanager
-def blaming(label: str) -> Iterator[None]:
+def blaming(label: str | PathLike[str]) -> Iterator[None]:
     """Puts a file's name before the errors that do not have it."""
     try:
         yield
     except OsqError as error:
-        error.args = (blamed(label, str(error)),)
+        error.args = (blamed(str(label), str(error)),)
         raise
 
 

@@ -26,8 +26,6 @@ from osq.geometry.sensor import Sensor
 
 #: A cloud up to this size stays whole. A larger one is cut finer, for boxes and for memory.
 ONE_CHUNK = 1 << 20
-# Each halving of the chunks costs half a percent, which only a huge cloud's boxes repay.
-_HUGE = 1 << 24
 _BRANCH_CELLS = 1 << 18
 _TRIAL_POINTS = 100_000
 # A preview may take this share of the file; one too coarse to show much, a larger share.
@@ -78,7 +76,7 @@ class Stages:
 
     @cached_property
     def _chunk_points(self) -> int:
-        usual = ONE_CHUNK >> (len(self.cloud) > ONE_CHUNK) + (len(self.cloud) > _HUGE)
+        usual = ONE_CHUNK if len(self.cloud) <= ONE_CHUNK else ONE_CHUNK // 2
         return min(self.options.chunk_points or usual, most_chunk_points(self.schema))
 
     @cached_property

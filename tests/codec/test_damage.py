@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -89,6 +91,38 @@ def test_a_small_file_that_claims_too_much_is_refused(chunked, branched, claim):
     for data in (chunked, branched):
         with pytest.raises((LimitError, DamagedFileError)):
             osq.decode(rebuilt(data, **claim))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_DATA")
+def test_large_claims_fail_under_caps_on_memory_and_time(chunked, branched, tmp_path):
+    def one_huge_chunk(sections):
+        found = dict(sections)
+        entry = varint(1 << 20, 0) + bytes(10)
+        return [("Index", [entry]), ("Points", found["Points"][:4])]
+
+    depth = osq.open(branched).info["depth"]
+    full = tuple(min(8**level, 1 << 20) for level in range(depth + 1))
+    files = [
+        rebuilt(chunked, one_huge_chunk, points=1 << 20, split=0, branches=()),
+        rebuilt(chunked, lambda sections: [*sections[:-1], ("Source", [varint(1 << 29)])]),
+        rebuilt(chunked, points=1 << 32),
+        rebuilt(
+            branched,
+            lambda _: [("Level", [b"\xff" * 9])] * depth,
+            points=full[-1],
+            nodes=full,
+            split=0,
+            branches=(1,),
+        ),
+    ]
+    for number, data in enumerate(files):
+        (tmp_path / f"{number}.osq").write_bytes(data)
+    line = 'ulimit -d 1500000 -t 120; "$0" -m osq_cli.main decode . -j 1'
+    command = ["bash", "-c", line, sys.executable]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("failed: ")) == (1, len(files))
+    assert "memory" not in done.stderr
+    assert "Error" not in done.stderr
 
 
 def test_metadata_round_trips_and_cannot_claim_too_much():
