@@ -23,7 +23,7 @@ _VECTOR = ir.VectorType(_INT, 8)
 
 class _LanesType(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="Lanes")
+        super().__init__(name="IntegerLanes")
 
 
 @register_model(_LanesType)
@@ -70,7 +70,9 @@ def _operation(emit: Callable[..., Any], result: types.Type = _LANES) -> Any:
 def _overload(symbol: Callable[..., Any], emit: Callable[..., Any]) -> None:
     operation = _operation(emit)
 
-    @overload(symbol, jit_options={"forceinline": True, "_nrt": False})
+    options: Any = {"forceinline": True, "_nrt": False}
+
+    @overload(symbol, jit_options=options)
     def implement(a: Any, b: Any) -> Any:
         def apply(a: Any, b: Any) -> Any:
             return operation(a, b)

@@ -10,12 +10,11 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 
 from osq.attributes.guesses import position_terms
-from osq.attributes.lanes import as_int
 from osq.attributes.neighbours import FAR, NEAR, NEXT_FAR, NEXT_NEAR, PAD, mix
 from osq.attributes.regression import SHORT_FIT, short_learn, short_prediction
 from osq.attributes.rows import Keys, Rows, padded, plain_rows
 from osq.entropy.range_coder import CERTAIN, Coder, code_bit, code_uniform, encoder, is_decoding
-from osq.jit import inlined, kernel
+from osq.jit import as_int, inlined, kernel
 
 #: What a value is expected to be.
 PREDICTORS = range(7)

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osq.attributes.lanes import as_int
 from osq.attributes.neighbours import FAR, NEAR, NEXT_FAR, NEXT_NEAR, OTHER_FAR, distance
 from osq.attributes.regression import Terms
-from osq.jit import inlined
+from osq.jit import as_int, inlined
 
 #: Where `notes` holds the guesses, the terms and the clues. Guess 0 is left to the long fit.
 GUESS, TERM, CLUE = 0, 16, 32

@@ -8,7 +8,6 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -21,9 +20,6 @@ LANES = 16
 BULK = 2.0**22
 #: In annotations: a value that exists only inside compiled code.
 Lanes = Any
-
-#: Widens a number in compiled code, and truncates a float, which must be in range.
-as_int: Any = np.int64
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)

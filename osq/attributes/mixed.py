@@ -18,7 +18,6 @@ from osq.attributes.guesses import (
 from osq.attributes.lanes import (
     LANES,
     Lanes,
-    as_int,
     clamp,
     greatest,
     load,
@@ -40,7 +39,7 @@ from osq.attributes.regression import (
 )
 from osq.attributes.rows import KINDS, Keys, Rows
 from osq.entropy.range_coder import Coder
-from osq.jit import inlined, kernel
+from osq.jit import as_int, inlined, kernel
 
 _RECALL_SIZE = 1 << 12
 _FIRST_MISS = 24

@@ -11,7 +11,6 @@ from osq.attributes.lanes import (
     BULK,
     LANES,
     Lanes,
-    as_int,
     clamp,
     coarsen,
     filled,
@@ -22,7 +21,7 @@ from osq.attributes.lanes import (
     total,
 )
 from osq.entropy.range_coder import CERTAIN, Coder, code_bit, code_uniform
-from osq.jit import inlined
+from osq.jit import as_int, inlined
 
 #: What a code stands for: itself, the float32 with that ordinal, or an entry of a table.
 WHOLE, SINGLE, LISTED = range(3)

@@ -6,8 +6,8 @@ earlier scan line that the last row was near, and the stretch that a spatial has
 
 import numpy as np
 
-from osq.attributes.lanes import LANES, Lanes, as_int, clamp, least_key, offsets
-from osq.jit import compiled, inlined
+from osq.attributes.lanes import LANES, Lanes, clamp, least_key, offsets
+from osq.jit import as_int, compiled, inlined
 
 #: Rows of zeros in front of every column, so that early rows have something to look back at.
 PAD = 2 * LANES

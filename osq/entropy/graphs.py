@@ -50,7 +50,7 @@ class _Graph:
 
 
 def integer_graph(network: Network) -> bytes:
-    """The fastest form on a CPU. As 1 x 1 convolutions, layers run twice as fast as QGemm does."""
+    """The fastest form on a CPU. Small layers run twice as fast as convolutions as with QGemm."""
     graph = _Graph()
     rows, output = graph.declare("network", network)
     one, zero = graph.constant("one", np.float32(1)), graph.constant("zero", np.uint8(0))
@@ -59,7 +59,10 @@ def integer_graph(network: Network) -> bytes:
     rows = graph.apply("Reshape", rows, graph.constant("image", image))
     for i, layer in enumerate(network):
         weights = graph.constant(f"weights{i}", layer.weights.T[..., None, None])
-        scale, bias = graph.constant(f"scale{i}", layer.scale), graph.constant(f"bias{i}", layer.bias)
+        scale, bias = (
+            graph.constant(f"scale{i}", layer.scale),
+            graph.constant(f"bias{i}", layer.bias),
+        )
         inputs = rows, one, zero, weights, scale, centre, one, zero, bias
         rows = graph.apply("com.microsoft.QLinearConv", *inputs, channels_last=1)
     table = np.array([-1, len(network[-1].bias)], np.int64)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from osq.entropy.range_coder import CERTAIN, Coder, code_bit, code_uniform
-from osq.jit import compiled, inlined
+from osq.jit import as_int, compiled, inlined
 
 _LONGEST = 48
 _RUNS = 8
@@ -30,12 +30,12 @@ def code_integers(coder: Coder, values: np.ndarray) -> None:
     for i in range(len(values)):
         size, length = abs(values[i]), 0
         while length < _LONGEST and code_counted(
-            coder, np.int64(size >> length != 0), counts[run, length]
+            coder, as_int(size >> length != 0), counts[run, length]
         ):
             length += 1
         value = 0
         if length:
-            negative = code_counted(coder, np.int64(values[i] < 0), counts[0, _LONGEST])
+            negative = code_counted(coder, as_int(values[i] < 0), counts[0, _LONGEST])
             value = 1
             for place in range(length - 2, -1, -1):
                 value = value << 1 | code_uniform(coder, size >> place & 1, 2)

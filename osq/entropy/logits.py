@@ -6,7 +6,7 @@ No entry of a table is near a rounding tie, so they come out the same everywhere
 import numpy as np
 
 from osq.entropy.range_coder import CERTAIN
-from osq.jit import inlined
+from osq.jit import as_int, inlined
 
 #: A logit of 1.0.
 UNIT = 64
@@ -21,12 +21,12 @@ _LOGISTIC, _LOGIT, EXPONENTIAL = (np.rint(t).astype(np.int32) for t in EXACT_TAB
 
 @inlined
 def chance_of(logit: int) -> int:
-    return np.int64(_LOGISTIC[min(max(logit, -_LARGEST), _LARGEST) + _LARGEST])
+    return as_int(_LOGISTIC[min(max(logit, -_LARGEST), _LARGEST) + _LARGEST])
 
 
 @inlined
 def logit_of(chance: int) -> int:
-    return np.int64(_LOGIT[chance >> 4])
+    return as_int(_LOGIT[chance >> 4])
 
 
 @inlined

@@ -69,4 +69,4 @@ def known_question(network: Network) -> np.ndarray:
 
 
 def answer_of(outputs: np.ndarray) -> int:
-    return zlib.crc32(np.ascontiguousarray(outputs))
+    return zlib.crc32(outputs.tobytes())

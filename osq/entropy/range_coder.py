@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osq.jit import inlined
+from osq.jit import as_int, inlined
 
 PROBABILITY_BITS = 16
 CERTAIN = 1 << PROBABILITY_BITS
@@ -85,7 +85,7 @@ def code_bit(coder: Coder, bit: int, chance_of_one: int) -> int:
     value, width = coder.state[_VALUE], coder.state[_RANGE]
     split = width * chance_of_one >> PROBABILITY_BITS
     if is_decoding(coder):
-        bit = np.int64(value < split)
+        bit = as_int(value < split)
         value -= split & (bit - 1)
     else:
         value += split & (bit - 1)

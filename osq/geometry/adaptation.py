@@ -68,7 +68,9 @@ def _look_along_axes(state: Adaptation, key: int, wedge: int) -> None:
 
 
 @inlined
-def start_node(state: Adaptation, hidden: np.ndarray, row: np.ndarray, key: int, wedge: int) -> None:
+def start_node(
+    state: Adaptation, hidden: np.ndarray, row: np.ndarray, key: int, wedge: int
+) -> None:
     inputs, registers, touching = state.inputs, state.registers, row[state.touching_at :]
     inputs[-8:] = 0
     for i in range(_TOUCHING):
@@ -102,7 +104,11 @@ def _code(
 ) -> int:
     inputs, weights, first = state.inputs, state.weights, decision * len(state.inputs)
     neighbours = _BY_NEIGHBOURS + 512 * state.registers[_NEIGHBOURS] + path
-    slots, products, bias = (path, neighbours, _BY_FACES + 256 * faces + path % 256), numbered() * 0, 0
+    slots, products, bias = (
+        (path, neighbours, _BY_FACES + 256 * faces + path % 256),
+        numbered() * 0,
+        0,
+    )
     for at in range(0, len(inputs), 8):
         products = products + load(weights, first + at) * load(inputs, at)
     for slot in slots:

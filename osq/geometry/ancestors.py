@@ -16,7 +16,7 @@ from osq.geometry import octree, polar
 from osq.geometry.context.rows import hand_down
 from osq.geometry.context.shape import scale_byte, signed_byte
 from osq.geometry.sensor import Sensor
-from osq.jit import compiled, kernel
+from osq.jit import as_int, compiled, kernel
 from osq.lanes import least, most, numbered, pack, store
 
 NAME = "ancestors-1"
@@ -67,7 +67,7 @@ def _code_symbols(coder: Coder, logits: np.ndarray, symbols: np.ndarray, sums: n
         sum_softmax(logits[i], SYMBOLS, sums)
         byte = 0
         for place in range(7, -1, -1):
-            bit = np.int64(symbols[i]) >> place & 1
+            bit = as_int(symbols[i]) >> place & 1
             byte += code_bit(coder, bit, softmax_chance(sums, byte, place)) << place
         symbols[i] = max(byte, 1)
 
@@ -79,9 +79,9 @@ def _code_leaves(
     counts = np.zeros(2, np.int64)
     for node in range(len(ended)):
         if may_end[node]:
-            ended[node] = code_counted(coder, np.int64(lone[node]), counts)
+            ended[node] = code_counted(coder, as_int(lone[node]), counts)
         if ended[node]:
-            child = octree.lowest_child(np.int64(occupancy[node]) | 128)
+            child = octree.lowest_child(as_int(occupancy[node]) | 128)
             occupancy[node] = 1 << code_uniform(coder, child, 8)
 
 

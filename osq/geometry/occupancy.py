@@ -14,7 +14,7 @@ from osq.geometry import adaptation
 from osq.geometry.adaptation import Adaptation
 from osq.geometry.mirrors import MIRRORED, UNMIRRORED
 from osq.geometry.octree import CHILD_COUNT, lowest_child
-from osq.jit import inlined, kernel
+from osq.jit import as_int, inlined, kernel
 
 #: Where each group of outputs starts. The first eight are the lone child's softmax.
 CHILD_GIVEN_COUNT, CHILD_PAIR, SEVERAL, OUTPUTS = 8, 32, 60, 64
@@ -55,9 +55,9 @@ def _code_several(
     for child in range(8):
         bit = 1
         if count + 8 - child > 2:  # Otherwise it takes all the children left to make two.
-            logit = np.int64(outputs[CHILD_GIVEN_COUNT + 8 * min(count, 2) + child]) - 128
+            logit = as_int(outputs[CHILD_GIVEN_COUNT + 8 * min(count, 2) + child]) - 128
             for earlier in range(child):
-                logit += (np.int64(outputs[PAIR_OF[child] + earlier]) - 128) * (coded >> earlier & 1)
+                logit += (as_int(outputs[PAIR_OF[child] + earlier]) - 128) * (coded >> earlier & 1)
             bit, logit = byte >> child & 1, 4 * logit
             if state is None:
                 bit = code_bit(coder, bit, chance_of(logit))
@@ -80,9 +80,9 @@ def code_occupancy(
 ) -> None:
     """Encodes `occupancy[block.nodes]`, or decodes into it."""
     for i, node in enumerate(block.nodes):
-        outputs, byte = block.outputs[i], np.int64(MIRRORED[wedges[node], occupancy[node]])
-        several = np.int64(CHILD_COUNT[byte] > 1)
-        logit = 4 * (np.int64(outputs[SEVERAL]) + np.int64(outputs[SEVERAL + 1]) - 256)
+        outputs, byte = block.outputs[i], as_int(MIRRORED[wedges[node], occupancy[node]])
+        several = as_int(CHILD_COUNT[byte] > 1)
+        logit = 4 * (as_int(outputs[SEVERAL]) + as_int(outputs[SEVERAL + 1]) - 256)
         if state is None:
             several = code_bit(coder, several, chance_of(logit))
         else:

@@ -5,7 +5,7 @@ A child's number is 4x + 2y + z, and bit n of an occupancy byte says that child 
 
 import numpy as np
 
-from osq.jit import compiled, inlined
+from osq.jit import as_int, compiled, inlined
 
 #: Three bits a level fill a signed 64-bit key.
 MAX_DEPTH = 21
@@ -61,7 +61,7 @@ def parents(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     occupancy = np.empty(len(keys), np.uint8)
     last, previous, byte = -1, -1, 0
     for key in keys:
-        is_new = np.int64(key >> 3 != previous)
+        is_new = as_int(key >> 3 != previous)
         last += is_new
         previous = key >> 3
         byte = byte & (is_new - 1) | 1 << (key & 7)
@@ -72,7 +72,7 @@ def parents(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @inlined
 def lowest_child(byte: int) -> int:
-    return np.int64(CHILD_COUNT[(byte & -byte) - 1])
+    return as_int(CHILD_COUNT[(byte & -byte) - 1])
 
 
 @compiled
@@ -80,12 +80,12 @@ def children(keys: np.ndarray, occupancy: np.ndarray) -> tuple[np.ndarray, np.nd
     """The keys of the level below, and the index of each one's parent."""
     count = 0
     for byte in occupancy:
-        count += CHILD_COUNT[byte]
+        count += as_int(CHILD_COUNT[byte])
     below = np.empty(count, np.int64)
     parent = np.empty(count, np.int32)
     filled = 0
     for node in range(len(keys)):
-        left = np.int64(occupancy[node])
+        left = as_int(occupancy[node])
         while left:
             below[filled] = keys[node] << 3 | lowest_child(left)
             parent[filled] = node

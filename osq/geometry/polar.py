@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osq.jit import compiled, inlined
+from osq.jit import as_int, compiled, inlined
 
 TURN = 1 << 32
 #: Azimuth units in a radian.
@@ -58,7 +58,8 @@ BEAM = np.dtype([(name, np.int64) for name in LIMITS])
 _DERIVED_BEAM = np.dtype([*BEAM.descr, ("range_frequency", np.int64), ("run", np.int64)])
 
 # The arcsine of i / 2048 in azimuth units. No entry is near a rounding tie: a test checks that.
-ARCSINE = np.rint(np.arcsin(np.arange(1452) / 2048) * (TURN / math.tau)).astype(np.int32)
+EXACT_ARCSINE = np.arcsin(np.arange(1452) / 2048) * (TURN / math.tau)
+ARCSINE = np.rint(EXACT_ARCSINE).astype(np.int32)
 _BUCKET_SHIFT = 19
 
 
@@ -92,7 +93,7 @@ def tables(settings: np.ndarray, beams: np.ndarray, slots: np.ndarray) -> Tables
 @inlined
 def signed(azimuth: int) -> int:
     """The same direction in -2**31 .. 2**31 - 1."""
-    return np.int64(np.int32(azimuth))
+    return as_int(np.int32(azimuth))
 
 
 @inlined
@@ -102,9 +103,9 @@ def _bearing(x: int, y: int) -> tuple[int, int, int, int]:
     The wedge's bits say that x is negative, that y is, and that |y| exceeds |x|.
     """
     a, b = abs(x), abs(y)
-    radius = max(np.int64(math.sqrt(float(a * a + b * b))), 1)
+    radius = max(as_int(math.sqrt(float(a * a + b * b))), 1)
     sine = min((min(a, b) << 27) // radius, 1450 << 16)
-    entry = np.int64(ARCSINE[sine >> 16])
+    entry = as_int(ARCSINE[sine >> 16])
     azimuth = entry + ((ARCSINE[(sine >> 16) + 1] - entry) * (sine & 0xFFFF) >> 16)
     azimuth = TURN // 4 - azimuth if b > a else azimuth
     azimuth = TURN // 2 - azimuth if x < 0 else azimuth
@@ -181,7 +182,7 @@ def inverse(radius: int) -> int:
 def nearest_firings(firings: np.ndarray, buckets: np.ndarray, azimuth: int) -> tuple[int, int]:
     """From `azimuth` to the two firings that enclose it, the nearer one first."""
     azimuth &= TURN - 1
-    after = np.int64(buckets[azimuth >> _BUCKET_SHIFT])
+    after = as_int(buckets[azimuth >> _BUCKET_SHIFT])
     after += firings[after] < azimuth
     while firings[after] < azimuth:
         after += 1

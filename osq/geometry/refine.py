@@ -4,11 +4,11 @@ import numpy as np
 
 from osq.entropy.logits import EXPONENTIAL
 from osq.entropy.model import Model
+from osq.errors import OptionError
 from osq.geometry import context, octree
 from osq.geometry.context.shape import Shape
 from osq.geometry.mirrors import MIRRORED_CHILD
 from osq.geometry.sensor import Sensor
-from osq.errors import OptionError
 
 _CHILD_SIDES = 2 * (np.arange(8)[:, None] >> [2, 1, 0] & 1) - 1
 

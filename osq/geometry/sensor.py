@@ -71,7 +71,7 @@ class Sensor:
         shifts = [_common_zero_bits(column) for column in columns]
         steps = np.diff(self.slots, prepend=0)
         usual = int(np.median(steps)) if len(steps) else 0
-        lists = [
+        lists: list[np.ndarray | list[int]] = [
             self.settings.view(np.int64),
             [len(self.beams), len(steps), usual, *shifts],
             *(np.diff(c >> s, prepend=0) for c, s in zip(columns, shifts, strict=True)),

@@ -21,7 +21,7 @@ class Scene:
     def cast(
         self, origins: np.ndarray, directions: np.ndarray, reach: float, seed: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """For each unit direction: the distance (inf past `reach`), the class and the reflectance."""
+        """For each unit direction: the distance (inf past `reach`), class and reflectance."""
         origins = np.ascontiguousarray(np.broadcast_to(origins, directions.shape), np.float64)
         leaves = np.random.default_rng(seed).exponential(0.5, len(directions) + len(self.solids))
         directions = np.ascontiguousarray(directions)
@@ -32,7 +32,8 @@ class Scene:
 
 def street(random: np.random.Generator) -> Scene:
     """A road along x, with houses, cars, lamp posts and trees. The origin is free."""
-    uniform, solids = random.uniform, []
+    uniform = random.uniform
+    solids: list[tuple] = []
     for side in (-1, 1):
         kerb = uniform(4, 9)
         for x in np.cumsum(uniform(9, 22, 12)) - 90:
@@ -54,7 +55,8 @@ def street(random: np.random.Generator) -> Scene:
 
 def town(random: np.random.Generator, size: float) -> Scene:
     """Houses and woods on hills, `size` metres square."""
-    uniform, solids = random.uniform, []
+    uniform = random.uniform
+    solids: list[tuple] = []
     for x, y in uniform(0, size, (random.integers(4, 30), 2)):
         half = uniform(3, 9), uniform(3, 6), uniform(3, 9)
         solids.append((BOX, x, y, 0, *half, uniform(0, 3), BUILDING))
@@ -67,7 +69,7 @@ def town(random: np.random.Generator, size: float) -> Scene:
 def room(random: np.random.Generator) -> Scene:
     """Walls, a ceiling and furniture around a free spot above the origin."""
     uniform, heading = random.uniform, random.uniform(0, np.pi)
-    solids = [(BOX, 0, 0, uniform(3.4, 4), 9, 9, 1, 0, BUILDING)]
+    solids: list[tuple] = [(BOX, 0, 0, uniform(3.4, 4), 9, 9, 1, 0, BUILDING)]
     for angle in heading + np.arange(4) * np.pi / 2:
         away = uniform(2.5, 6)
         solids.append(

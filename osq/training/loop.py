@@ -11,7 +11,7 @@ Report = Callable[[int, float], None]
 
 
 def optimisers_for(network: torch.nn.Module, rate: float) -> list[torch.optim.Optimizer]:
-    """Muon for weight matrices, which needs far fewer steps on small MLPs, and Adam for the rest."""
+    """Muon for matrices, as it needs far fewer steps on small MLPs, and Adam for the rest."""
     matrices = [p for p in network.parameters() if p.ndim == 2]
     others = [p for p in network.parameters() if p.ndim != 2]
     return [

@@ -1,5 +1,7 @@
 """An MLP that trains in floats, then with the integer network's rounding, and exports to it."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from torch import nn
@@ -31,7 +33,7 @@ class QuantisedMlp(nn.Module):
 
     def _in_bytes(self, i: int) -> tuple[torch.Tensor, torch.Tensor]:
         """Layer i from bytes less their zero to bytes less their zero."""
-        layer = self.layers[i]
+        layer = cast(nn.Linear, self.layers[i])
         return layer.weight * (self._units[i + 1] / self._units[i]), layer.bias * self._units[i + 1]
 
     @staticmethod
@@ -73,7 +75,8 @@ class QuantisedMlp(nn.Module):
     @torch.no_grad()
     def load(self, network: Network) -> None:
         """The inverse of `export`."""
-        for i, (layer, source) in enumerate(zip(self.layers, network, strict=True)):
+        for i, source in enumerate(network):
+            layer = cast(nn.Linear, self.layers[i])
             weights = source.weights.astype(np.float64) * source.scale
             bias = source.bias * source.scale + self._zeros[i] * weights.sum(axis=0)
             layer.weight.copy_(torch.tensor(weights.T * self._units[i] / self._units[i + 1]))

@@ -32,7 +32,7 @@ _MOST_POINTS = 300_000
 
 
 def save_samples(source: Source, recipe: Recipe, seed: int, folder: Path) -> list[tuple[str, Path]]:
-    """Samples one tree into a file for each kind. Files pass between processes faster than pipes."""
+    """Samples one tree into a file for each kind, which is faster to pass on than a pipe."""
     with blaming(source):
         cloud = SIMULATORS[source](seed) if isinstance(source, str) else formats.read(source)
     saved = []
@@ -76,7 +76,7 @@ def _lattice(cloud: PointCloud) -> float:
 
 
 def spacing(xyz: np.ndarray) -> float:
-    """Roughly the distance between neighbours: the cell size that merges a quarter of the points."""
+    """Roughly how far apart neighbours are: the cell size that merges a quarter of them."""
     size = np.ptp(xyz, axis=0).max() / (1 << 20)
     keys = np.unique(octree.morton_keys(((xyz - xyz.min(axis=0)) / size).astype(np.int64)))
     counts = octree.level_counts(keys, octree.MAX_DEPTH)

@@ -23,7 +23,7 @@ from osq.geometry.context.scan import (
 )
 from osq.geometry.context.shape import Shape, clamped, scale_byte, signed_byte, size_byte
 from osq.geometry.polar import TURN, Tables
-from osq.jit import inlined
+from osq.jit import as_int, inlined
 from osq.lanes import (
     Lanes,
     least,
@@ -64,7 +64,7 @@ def _chords(beam: np.void, sine: int, aside: int, above: int) -> tuple[Lanes, La
 
     The ray passes `aside` of and `above` that centre. It misses a child that it leaves first.
     """
-    cosine, falling = COSINE[sine], np.int64(beam["slope"] < 0)
+    cosine, falling = COSINE[sine], as_int(beam["slope"] < 0)
     x, y, z = numbered() >> 2, numbered() >> 1 & 1, (numbered() + falling) & 1
     x_span, y_span, z_span = RECIPROCAL[cosine], RECIPROCAL[sine], beam["run"]
     x_out = x * x_span + (aside * sine * x_span >> 16)
@@ -131,7 +131,7 @@ def _store_rays(
     turn, next_turn = _firings_aside(tables, beam, sight, inverse)
     aside = limited(_fine_arc(turn, radius, shift) * hand, _FAR)
     next_aside = limited(_fine_arc(next_turn, radius, shift) * hand, _FAR)
-    has_rays = np.int64(len(tables.firings) > 0)
+    has_rays = as_int(len(tables.firings) > 0)
     nearest = least(magnitude(across - aside), magnitude(across - next_aside))
     store(row, at + 8, size_byte(nearest << 1) * (2 * has_rays))
 

@@ -10,7 +10,7 @@ from osq.geometry.context.space import MEAN_CHILD, STATE
 from osq.geometry.mirrors import MIRRORED, MIRRORED_CHILD
 from osq.geometry.octree import CHILD_COUNT, cell_of
 from osq.geometry.polar import TURN, Tables
-from osq.jit import compiled, inlined
+from osq.jit import as_int, compiled, inlined
 from osq.lanes import load, numbered, total
 
 #: Columns of `Scan.sights`.
@@ -71,7 +71,7 @@ def _sight(
         sights[node, HEIGHT], sights[node, SINE] = height, sine + (1 << 18) >> 19
     # A second loop keeps each one's chain of dependent steps short enough to overlap with the next.
     for node, key in enumerate(keys):
-        radius, azimuth = sights[node, RADIUS], np.int64(sights[node, AZIMUTH])
+        radius, azimuth = sights[node, RADIUS], as_int(sights[node, AZIMUTH])
         beam = other = nudge = 0
         if len(beams):
             if len(above.nudges):

@@ -8,7 +8,7 @@ from osq.geometry.context import lines
 from osq.geometry.context.shape import clamped, scale_byte, signed_byte
 from osq.geometry.mirrors import MIRRORED
 from osq.geometry.octree import CHILD_COUNT, cell_of
-from osq.jit import compiled, inlined
+from osq.jit import as_int, compiled, inlined
 from osq.lanes import (
     Lanes,
     gather,
@@ -84,7 +84,7 @@ def _list_candidates(
     near: np.ndarray, parent: int, first: np.ndarray, places: np.ndarray, candidates: np.ndarray
 ) -> int:
     store(candidates, 0, numbered() + first[parent])
-    found = np.int64(first[parent + 1] - first[parent])
+    found = as_int(first[parent + 1] - first[parent])
     for other in near:
         store(candidates, found, numbered() + first[other])
         found += (first[other + 1] - first[other]) * (other != parent)

@@ -73,5 +73,3 @@ def _rounding_margin(heights: np.ndarray) -> tuple[float, float]:
     on_border = from_border < 3e-3
     gap = float(np.min(from_border[~on_border], initial=0.5))
     return (gap / 2, gap / 2) if on_border.any() else (gap, 0.0)
-
-

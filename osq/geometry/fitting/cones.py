@@ -226,7 +226,7 @@ def refine_pose(
         knots = tents(view.azimuth / TURN, len(pose.wobble))
         sensitivity = np.concatenate([sensitivity, knots * -view.radius])
     rows = _beyond_cones(np.vstack([sensitivity, error]), beam, view.radius, error / tolerance)
-    change, _ = robust_step(rows[:-1], rows[-1])
+    change = robust_step(rows[:-1], rows[-1])
     pose = pose.moved(change[: len(pose.values)]).with_seam_moved(shift)
     if wobbling:
         wobble = pose.wobble + change[len(pose.values) :]

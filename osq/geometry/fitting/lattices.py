@@ -8,7 +8,7 @@ import numpy as np
 from osq.geometry.fitting.cones import RANGE, spread
 from osq.geometry.polar import RADIAN, TURN
 from osq.geometry.sensor import MAX_FIRINGS
-from osq.jit import compiled
+from osq.jit import as_int, compiled
 
 _BIN_SHIFT = 17
 _BINS = TURN >> _BIN_SHIFT
@@ -41,7 +41,7 @@ class Firings(NamedTuple):
 def _scan_keys(beam: np.ndarray, azimuth: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     keys, count = np.empty(len(beam), np.int64), 0
     for i in range(len(beam)):
-        keys[count] = beam[i] << 54 | np.int64(azimuth[i]) << 22 | i
+        keys[count] = beam[i] << 54 | as_int(azimuth[i]) << 22 | i
         count += wanted[i]
     return keys[:count]
 
@@ -107,10 +107,10 @@ def _align(
             window = pattern[bins[i] & (_BINS - 1) :]
             for j in range(2 * _REACH):
                 scores[j] += window[j]
-        best, best_score = _REACH, np.int64(0)
+        best, best_score = _REACH, as_int(0)
         for j in range(2 * _REACH):
             # Among equals the smallest turn wins: it is the cheapest to store.
-            score = np.int64(scores[j]) * (64 * _REACH - abs(j - _REACH))
+            score = as_int(scores[j]) * (64 * _REACH - abs(j - _REACH))
             if score > best_score:
                 best, best_score = j, score
         reach = min(dip // 2, 4, best, 2 * _REACH - 1 - best)
@@ -167,7 +167,7 @@ def _settle(
         w, wn, wnn, we, wne = 1e-9, 0.0, 0.0, 0.0, 0.0
         for i in range(scan.starts[beam], scan.starts[beam + 1], stride):
             nearness = scan.nearness[i]
-            aligned = np.int64(scan.azimuth[i] - turn[beam] - sideways[beam] * nearness) & TURN - 1
+            aligned = as_int(scan.azimuth[i] - turn[beam] - sideways[beam] * nearness) & TURN - 1
             firing = nearest[aligned >> _BIN_SHIFT]
             error = aligned - azimuths[firing]
             weight = 1 / (nearness * nearness + error * error * (1 / tolerance**2))

@@ -8,7 +8,7 @@ import numpy as np
 
 from osq.geometry import polar
 from osq.geometry.polar import SETTING, SETTING_LIMITS, TURN, WOBBLE_KNOTS
-from osq.jit import compiled
+from osq.jit import as_int, compiled
 
 #: The pose at mid-turn, then its change over one turn. Lengths are in the points' units.
 NAMES = ("x", "y", "z", "tilt_x", "tilt_y", "drift_x", "drift_y", "drift_z", "spin_x", "spin_y")
@@ -32,7 +32,7 @@ class View(NamedTuple):
 def _view(settings: np.ndarray, columns: np.ndarray) -> np.ndarray:
     view = np.empty(columns.shape)
     for i in range(columns.shape[1]):
-        x, y, z = np.int64(columns[0, i]), np.int64(columns[1, i]), np.int64(columns[2, i])
+        x, y, z = as_int(columns[0, i]), as_int(columns[1, i]), as_int(columns[2, i])
         radius, azimuth, _, _, height = polar.sight(settings[0], x, y, z)
         view[0, i] = radius
         view[1, i] = (azimuth - settings[0]["seam"]) & (TURN - 1)
@@ -81,8 +81,8 @@ def tents(place: np.ndarray, knots: int) -> np.ndarray:
     return np.maximum(1 - np.abs(place * (knots - 1) - np.arange(knots)[:, None]), 0)
 
 
-def robust_step(sensitivity: np.ndarray, error: np.ndarray) -> tuple[np.ndarray, float]:
-    """The change that cancels most of `error`, ignoring outliers, and the cost that is left."""
+def robust_step(sensitivity: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """The change that cancels most of `error`, ignoring outliers."""
     tolerance = 2 * np.median(np.abs(error)) + 1e-9
     left = error
     for _ in range(2):
@@ -91,37 +91,49 @@ def robust_step(sensitivity: np.ndarray, error: np.ndarray) -> tuple[np.ndarray,
         damping = np.diag(np.diag(normal) * 1e-6 + 1e-9)
         change = -np.linalg.solve(normal + damping, weighted @ error)
         left = error + change @ sensitivity
-    return change, float(np.log1p((left / tolerance) ** 2).sum())
+    return change
 
 
-def pose_from_links(start: Pose, first: np.ndarray, second: np.ndarray) -> Iterator[Pose]:
-    """Poses, at rest and moving, from which the two ends of most links have equal elevation.
+class Links(NamedTuple):
+    """Pairs of close points, which mostly share a beam and so an elevation.
 
-    A link joins two close points, which mostly share a beam. This needs no beams yet, and
-    converges from metres away.
+    They give the pose without knowing any beam, and from metres away.
     """
 
-    def equations(pose: Pose) -> tuple[np.ndarray, np.ndarray]:
-        a, b = pose.view(first), pose.view(second)
+    first: np.ndarray
+    second: np.ndarray
+
+    def _equations(self, pose: Pose, moving: bool) -> tuple[np.ndarray, np.ndarray]:
+        a, b = pose.view(self.first), pose.view(self.second)
         slope = (a.height + b.height) / (a.radius + b.radius)
         rise = b.radius - a.radius
-        # Lasers sit at different heights. These rows keep that from passing for motion.
-        rank = np.argsort(np.argsort(slope)) / len(slope)
-        stagger = tents(rank, 12)[:-1] * (rise / a.radius)
         change = pose.sensitivity(b, slope) - pose.sensitivity(a, slope) * (b.radius / a.radius)
-        return np.concatenate([change, stagger]), b.height - a.height - slope * rise
+        error = b.height - a.height - slope * rise
+        if not moving:
+            return change[:5], error
+        # A link across a seam that is only guessed would insist that nothing moved.
+        change *= np.abs(a.azimuth - b.azimuth) < TURN / 2
+        # Lasers sit at different heights. These rows keep that from passing for motion.
+        stagger = tents(np.argsort(np.argsort(slope)) / len(slope), 12)[:-1] * (rise / a.radius)
+        return np.concatenate([change, stagger]), error
 
-    def step(pose: Pose, unknowns: int, rows: int = 21) -> tuple[Pose, float]:
-        sensitivity, error = equations(pose)
-        sensitivity = np.delete(sensitivity[:rows], slice(unknowns, 10), axis=0)
-        change, cost = robust_step(sensitivity, error)
-        return pose.moved(change[:unknowns]), cost
+    def _improved(self, pose: Pose, moving: bool, steps: int) -> Pose:
+        for _ in range(steps):
+            pose = pose.moved(robust_step(*self._equations(pose, moving))[: len(NAMES)])
+        return pose
 
-    still = start
-    for _ in range(8):
-        still, _ = step(still, 5, 5)
-    yield still
-    trials = [step(Pose(still.values, i / _SEAMS_TRIED), 10) for i in range(_SEAMS_TRIED)]
-    trials.sort(key=lambda trial: trial[1])
-    for moving, _ in trials[:4]:
-        yield step(step(moving, 10)[0], 10)[0]
+    def still_poses(self) -> Iterator[Pose]:
+        """From the ground, where a vehicle's origin often is, the road looks like one beam."""
+        middle = np.median(self.first[:, :2], axis=0)
+        radius = np.median(np.hypot(*self.first[:, :2].T))
+        for start in ([0, 0, 0], [0, 0, radius / 6], [*middle, radius / 3]):
+            yield self._improved(Pose().moved(np.array(start)), False, 8)
+
+    def moving_poses(self, still: Pose) -> Iterator[Pose]:
+        """The likeliest few, each for another seam."""
+        seams = (replace(still, seam=i / _SEAMS_TRIED) for i in range(_SEAMS_TRIED))
+        trials = [self._improved(pose, True, 1) for pose in seams]
+        tolerance = 2 * np.median(np.abs(self._equations(still, False)[1])) + 1e-9
+        trials.sort(key=lambda t: np.log1p((self._equations(t, False)[1] / tolerance) ** 2).sum())
+        for pose in trials[:5]:
+            yield self._improved(pose, True, 2)

@@ -1,6 +1,7 @@
 """Searches for the pose from which a sample of points falls on the sharpest cones."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ import numpy as np
 from osq.geometry import octree
 from osq.geometry.fitting import cones as cone_fit
 from osq.geometry.fitting.cones import RANGE
-from osq.geometry.fitting.pose import Pose, pose_from_links
+from osq.geometry.fitting.pose import Links, Pose
 
 SAMPLE = 5000
 # Shares of the points that lie on cones.
-_SURE, _USABLE = 0.9, 0.3
+_SURE, _USABLE, _HOPELESS = 0.9, 0.3, 0.07
 # The bits a point that a more elaborate pose must save.
 _WORTH_STORING = 0.05
 
@@ -38,7 +39,7 @@ def spread_rows(count: int, size: int) -> np.ndarray:
 def find_pose(
     sample: np.ndarray,
     ring: np.ndarray | None,
-    linked: Callable[[], tuple[np.ndarray, np.ndarray]],
+    linked: Callable[[], Links],
     cell: float,
 ) -> tuple[Pose, np.ndarray]:
     """A pose, and the cones that `sample` lies on from there: none, if there are no beams.
@@ -78,7 +79,15 @@ def find_pose(
 
     best = searched(Pose())
     if best.sharpness < _SURE:
-        for pose in pose_from_links(best.pose, *linked()):
+        pairs = linked()
+        for pose in pairs.still_poses():
+            trial = searched(pose)
+            best = max(best, trial, key=lambda trial: trial.sharpness)
+            if trial.sharpness > _USABLE / 2:
+                break
+        if best.sharpness < _HOPELESS:
+            return best.pose, best.cones[:0]
+        for pose in chain([best.pose], pairs.moving_poses(best.pose)):
             trial = searched(pose)
             if trial.sharpness > _USABLE / 3:
                 best = _best(best, polished(trial, False))
@@ -93,7 +102,7 @@ def find_pose(
     return best.pose, best.cones if best.sharpness >= _USABLE else best.cones[:0]
 
 
-def links(points: np.ndarray, ring: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+def links(points: np.ndarray, ring: np.ndarray | None) -> Links:
     """A sample of points, each with a close one that lies beside it rather than above."""
     order = np.argsort(octree.morton_keys((points.astype(np.int64) + (1 << 28)) >> 9))
     places = spread_rows(len(points) - 12, 2 * SAMPLE) + 6
@@ -109,6 +118,4 @@ def links(points: np.ndarray, ring: np.ndarray | None) -> tuple[np.ndarray, np.n
     usable = np.flatnonzero((length < 1 / 20) & (radius[:, 0] > RANGE / 4))
     # Longer links say more.
     usable = usable[np.argsort(-length[usable])[:SAMPLE]] if len(usable) else np.arange(1)
-    return points[first[usable]], points[others[usable, apart[usable].argmin(axis=1)]]
-
-
+    return Links(points[first[usable]], points[others[usable, apart[usable].argmin(axis=1)]])

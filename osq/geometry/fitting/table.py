@@ -12,6 +12,8 @@ from osq.geometry.fitting.search import spread_rows
 from osq.geometry.polar import BEAM, RADIAN, TURN
 from osq.geometry.sensor import Sensor
 
+# What knowing its ray saves on a point, measured on sweeps of seven sensors.
+_BYTES_A_RAY = 0.035
 # Makers count ranges in round units.
 _ROUND_PERIODS = np.outer(10.0 ** np.arange(-4, 3), [1, 2, 2.5, 4, 5, 8]).ravel()
 
@@ -49,7 +51,8 @@ def complete(
     on_cone = cone_fit.is_on_cone(view, error) | (np.abs(error) < 4 * scatter)
     scan = lattices.sort_scan(beam, view.azimuth, view.radius, on_cone, len(cones))
     interval, regularity = lattices.usual_interval(scan, share)
-    if regularity < 0.2:  # Flat ground can pass for cones, but not for even steps along them.
+    # Flat ground can pass for blurred cones, but not for even steps along them.
+    if regularity < 0.2 and cone_fit.sharpness(cones, view) < 0.8:
         return None
 
     settings, beams = origin_only(pose, frame).settings, np.zeros(len(cones), BEAM)
@@ -65,13 +68,19 @@ def complete(
     drop = (cones[:, 0] - beams["slope"] / (1 << 24)) * RANGE
     beams["height"] = _rounded((cones[:, 1] + drop) * frame.unit, precision * frame.unit)
 
-    slots = np.zeros(0, np.int64)
+    sensor = Sensor(settings, beams)
+    # Rays tell something of points that lie further apart than a cell is wide.
+    resolved = np.count_nonzero(view.radius > frame.cell * RADIAN / interval) / share
     expected = scatter if decides_cells else np.inf
-    if firings := lattices.find_firings(scan, interval, share, precision, expected):
-        slots = _add_firings(settings, beams, firings, precision, frame)
+    if resolved > len(cones) / _BYTES_A_RAY and (
+        firings := lattices.find_firings(scan, interval, share, precision, expected)
+    ):
+        richer = _with_firings(sensor, firings, precision, frame)
+        cost = len(richer.to_bytes()) - len(sensor.to_bytes())
+        sensor = richer if cost < resolved * _BYTES_A_RAY else sensor
     rows = np.flatnonzero(on_cone)[:: 1 if decides_cells else 3]
-    _add_range_lattice(settings, beams, view.radius[rows], beam[rows], frame)
-    return Sensor(settings, beams, slots)
+    _add_range_lattice(sensor.settings, sensor.beams, view.radius[rows], beam[rows], frame)
+    return sensor
 
 
 def _all_cones(cones: np.ndarray, view: View, cell: float) -> tuple[np.ndarray, ...]:
@@ -88,21 +97,18 @@ def _all_cones(cones: np.ndarray, view: View, cell: float) -> tuple[np.ndarray, 
     return cones, *cone_fit.assign(cones, view)
 
 
-def _add_firings(
-    settings: np.ndarray,
-    beams: np.ndarray,
-    firings: lattices.Firings,
-    precision: float,
-    frame: Frame,
-) -> np.ndarray:
-    """Returns the sensor's slots."""
+def _with_firings(
+    sensor: Sensor, firings: lattices.Firings, precision: float, frame: Frame
+) -> Sensor:
+    settings, beams = sensor.settings.copy(), sensor.beams.copy()
     precision = max(precision, firings.spread / 20)
     settings["slot_period"] = max(round(firings.period * 256), 256)
     settings["firing_spread"] = firings.spread * frame.unit * (firings.spread > 0.9 * frame.margin)
     beams["sideways"] = _rounded(firings.sideways * frame.unit, precision * frame.unit)
     turn = _rounded(firings.turn + settings["seam"], precision / (2 * RANGE) * RADIAN)
     beams["turn"] = (turn + TURN // 2) % TURN - TURN // 2
-    return firings.slots[firings.slots * settings["slot_period"] >> 8 < TURN]
+    in_turn = firings.slots * settings["slot_period"] >> 8 < TURN
+    return Sensor(settings, beams, firings.slots[in_turn])
 
 
 def _add_range_lattice(
