@@ -132,7 +132,7 @@ def most_chunk_points(schema: Schema) -> int:
 
 
 def chunks_at_once(schema: Schema, chunk_points: int) -> int:
-    return limits.CHUNK_BYTES_AT_ONCE // (point_bytes(schema) * max(chunk_points, 1))
+    return min(limits.POINTS_AT_ONCE, most_chunk_points(schema)) // max(chunk_points, 1)
 
 
 def read_head(reader: Reader) -> Head:

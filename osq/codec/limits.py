@@ -17,5 +17,5 @@ MAX_TREE_DEPTH = 21
 # What keeps osq itself under 1.5 GB on any number of cores.
 BRANCHES_AT_ONCE = 8
 RUNS_AT_ONCE = 3
-#: Coding a chunk takes about ten times the bytes of its points.
-CHUNK_BYTES_AT_ONCE = 80 << 20
+#: Encoding takes about 600 bytes a point, and more for wide ones.
+POINTS_AT_ONCE = 1 << 20

@@ -87,7 +87,9 @@ class Work:
     ) -> Iterator[Result]:
         """Maps `count` items in order. Those that memory lets run at once share the threads."""
         at_once = max(1, min(self.threads, count, most_at_once))
-        share = replace(self, threads=self.threads // at_once, progress=None)
+        # More than two threads an item gain little, and each keeps a heap of its own.
+        threads = self.threads if count == 1 else min(self.threads // at_once, 2)
+        share = replace(self, threads=threads, progress=None)
         self.report(0, count, stage)
         for done, result in enumerate(in_order(lambda i: function(i, share), items, at_once), 1):
             self.report(done, count, stage)
