@@ -38,6 +38,8 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[PointCloud]:
         flags |= _HAD_LAX if laz.has_appended_index(settings) and not header.find(_LAX) else 0
         header = header.without(laz.LASZIP, *_COPC)
     layout = Layout.of(header)
+    if compressed and not count:
+        laz.check_empty(file, start, header.points_end, layout, settings)
     if compressed:
         chunks = laz.read_records(file, start, count, layout, settings, reading)
     else:
@@ -147,12 +149,14 @@ def _read_header(file: BinaryIO) -> tuple[Header, bool]:
         raise InputError("the LAS header's scale or offset is zero, absurd or not a number")
     waveforms = block["waveform_start"] if block["encoding"] & INTERNAL_WAVEFORMS else 0
     evlrs = block["evlr_start"] if block["evlr_count"] else 0
+    before = columns.read_span(file, 0, start)
     if compressed:
         end = min([size, *(place for place in (waveforms, evlrs) if place > start)])
+        settings = Header.parse(before, b"", end).find(laz.LASZIP)
+        end = laz.end_of_points(file, start, end, block["record_size"] or 1, settings)
     else:
         end = columns.end_of_records(file, start, block.count, block["record_size"] or 1)
-    before, after = columns.read_span(file, 0, start), columns.read_span(file, end, size)
-    header = Header.parse(before, after, end)
+    header = Header.parse(before, columns.read_span(file, end, size), end)
     if evlrs and len(header.evlrs) < header["evlr_count"]:
         if evlrs < end:
             raise InputError("the LAS header places its extended records among the points")

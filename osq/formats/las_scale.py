@@ -76,7 +76,8 @@ def _is_exact(chunk: PointCloud, axis: int, scale: float, offset: float) -> bool
     with np.errstate(all="ignore"):
         back = np.rint((values - offset) / scale) * scale + offset
         # A reader's own `integer * scale + offset` comes no closer than this.
-        slack = 2 * np.spacing(np.maximum(np.abs(values), abs(offset)))
+        # A far outlier's offset is no such excuse: it would swallow all the other points.
+        slack = 2 * np.spacing(np.maximum(np.abs(values), min(abs(offset), _LARGEST)))
         same = np.abs(back - values) <= np.minimum(slack, abs(scale) / 8)
         if stored.dtype.kind == "f" and not is_scaled(chunk):
             same |= back.astype(stored.dtype) == stored

@@ -4,9 +4,10 @@ lazrs allocates whatever a file claims and aborts the process if it cannot, so s
 before it sees them.
 """
 
+import io
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 import lazrs
@@ -28,6 +29,7 @@ _EXTRA_BYTES_ITEM, _NEWEST_ITEM_VERSION = 0, 3
 _VARIABLE_CHUNKS = 0xFFFFFFFF
 _LAYERS = {10: 9, 11: 1, 12: 2, 13: 1}  # By item type. Extra bytes have a layer each.
 _PARALLEL_BYTES = 1 << 27  # The parallel reader holds whole chunks.
+_CLOSING_BYTES = 16  # More than any coder writes after its last value.
 
 
 def settings_for(layout: Layout) -> Record:
@@ -38,6 +40,27 @@ def settings_for(layout: Layout) -> Record:
 
 def has_appended_index(settings: bytes) -> bool:
     return _parse(settings)[2] > 0
+
+
+def end_of_points(file: BinaryIO, start: int, end: int, size: int, settings: bytes) -> int:
+    """`end`, or where the table of chunks stops if a vendor's bytes follow it."""
+    place = int.from_bytes(columns.read_span(file, start, start + 8), "little", signed=True)
+    with suppress(InputError), _failures("reading the points names the cause"):
+        if place > start and _parse(settings)[0] != _POINTWISE and not has_appended_index(settings):
+            table = _chunk_table(file, start, size, settings)
+            lazrs.write_chunk_table(again := io.BytesIO(), table, lazrs.LazVlr(settings))
+            stop = place + len(again.getvalue())
+            return stop if stop + _CLOSING_BYTES < end else end
+    return end
+
+
+def check_empty(file: BinaryIO, start: int, end: int, layout: Layout, settings: bytes) -> None:
+    """A writer that stops early leaves its points behind a header that still counts none."""
+    if end - start > 8 + layout.record.itemsize + _CLOSING_BYTES:
+        with _failures("the LAZ points cannot be decompressed"):
+            if _parse(settings)[0] == _POINTWISE:
+                raise _undeclared(0)
+            _check(file, start, 0, layout, settings)
 
 
 def read_records(
@@ -119,7 +142,46 @@ def _check(file: BinaryIO, start: int, count: int, layout: Layout, settings: byt
     if layered:
         layers = sum(_LAYERS.get(kind, length) for kind, length, _ in items)
         _check_layers(file, start + 8, count, table, size, layers)
-    return max(points for points, _ in table) * size <= _PARALLEL_BYTES
+    if _holds_more(file, start + 8, count, table, layout, settings):
+        raise _undeclared(count)
+    return max((points for points, _ in table), default=0) * size <= _PARALLEL_BYTES
+
+
+def _undeclared(count: int) -> InputError:
+    return InputError(
+        f"the LAZ file holds more than the {count} points that its header declares: "
+        "repair the header first"
+    )
+
+
+def _holds_more(
+    file: BinaryIO,
+    start: int,
+    left: int,
+    table: list[tuple[int, int]],
+    layout: Layout,
+    settings: bytes,
+) -> bool:
+    """Whether the chunks go on after `left` points. Unlike in LAS, nothing would keep the rest."""
+    size = layout.record.itemsize
+    for points, length in table:
+        if left < points and length >= size:
+            if layout.point_format >= FIRST_EXTENDED_FORMAT:
+                stated = columns.read_span(file, start + size, start + size + 4)
+                if int.from_bytes(stated, "little") > left:
+                    return True
+            elif not left:
+                return True
+            elif length > size + _CLOSING_BYTES and left * size <= _PARALLEL_BYTES:
+                # These chunks state no count, but the last point needs the chunk's last bytes.
+                data = columns.read_span(file, start, start + length - _CLOSING_BYTES)
+                with suppress(InputError), _failures("as expected"):
+                    lazrs.decompress_points_with_chunk_table(
+                        data, settings, np.empty(left * size, np.uint8), [(left, len(data))]
+                    )
+                    return True
+        left, start = max(left - points, 0), start + length
+    return False
 
 
 def _chunk_table(file: BinaryIO, start: int, size: int, settings: bytes) -> list[tuple[int, int]]:

@@ -77,7 +77,8 @@ def read(file: BinaryIO, reading: Reading) -> Iterator[PointCloud]:
         record[axis].kind for axis in columns.axes_among(labels)
     }:
         raise InputError("the array has an empty field, or booleans for coordinates")
-    columns.end_of_records(file, start, count, record.itemsize)
+    if columns.end_of_records(file, start, count, record.itemsize) < columns.size_of(file):
+        raise InputError("more data follows the array, such as a second one: save one array a file")
     plain_names = b"" if array.dtype.names else "\n".join(reading.fields).encode(errors="replace")
     source = Source(reading.format, array.to_bytes() + plain_names)
     chunks: Iterable[Columns]

@@ -198,10 +198,11 @@ def _in_full(metadata: bytes, system: str = "") -> bytes:
 def _read_compressed(file: BinaryIO, header: _Header, reading: Reading) -> Iterator[Columns]:
     """The data is one LZF block, which holds each field's values in turn."""
     needed, start, data = header.count * header.record.itemsize, header.size + _SIZES.size, b""
+    size, packed = columns.size_of(file), 0
     if needed:
         sizes = columns.read_span(file, header.size, start)
         packed, plain = _SIZES.unpack(sizes.ljust(_SIZES.size, b"\xff"))
-        if start + packed > columns.size_of(file):
+        if start + packed > size:
             raise InputError("the file is cut short inside its compressed points")
         if plain != needed or plain > packed * _LZF_BEST_RATIO:
             raise InputError(f"the compressed data cannot be the {header.count} points declared")
@@ -212,6 +213,9 @@ def _read_compressed(file: BinaryIO, header: _Header, reading: Reading) -> Itera
             raise InputError("the compressed points are damaged") from error
         if len(data) != plain:
             raise InputError("the compressed points are damaged")
+    # PCL pads with zeros.
+    if columns.read_span(file, min(start + packed, size), size).strip(b"\0 \r\n"):
+        raise InputError("more data follows the compressed points that the header declares")
     whole, position = {}, 0
     for name in columns.names_of(header.record):
         whole[name] = np.frombuffer(data, header.record[name], header.count, position)

@@ -253,3 +253,26 @@ def test_bare_positions_keep_only_the_coordinate_system(survey, written, tmp_pat
 def test_coordinate_systems(record, text, degrees, survey, written):
     source = formats.read(written(survey(), vlrs=[record])).source
     assert (source.crs, formats.is_geographic(source)) == (text, degrees)
+
+
+@pytest.mark.parametrize("point_format", [1, 6])
+@pytest.mark.parametrize("declared", [0, 40, 50_000, 50_040])
+def test_laz_points_past_the_declared_count_are_not_dropped(
+    point_format, declared, survey, written
+):
+    path = written(survey(point_format, 50_050), "in.laz")
+    patched(path, *((107, "<I") if point_format < 6 else (247, "<Q")), declared)
+    with pytest.raises(InputError, match=f"more than the {declared} points"):
+        formats.read(path)
+
+
+def test_vendor_bytes_after_the_points_of_a_laz_file_are_kept(survey, written, copied):
+    path = written(survey(), "in.laz")
+    path.write_bytes(path.read_bytes() + b"calibration " * 9)
+    assert copied(path).read_bytes().endswith(b"calibration " * 9)
+
+
+def test_a_largest_float_marker_does_not_collapse_the_other_points(tmp_path):
+    xyz = np.array([[1.5, 2.5, 3.5], [40, 50, 60], [np.finfo("f4").max] * 3], np.float32)
+    with pytest.raises(LossError, match="exactly"):
+        formats.write(tmp_path / "out.las", PointCloud(xyz))

@@ -52,9 +52,10 @@ def test_another_order_is_not_organised(saved, tmp_path):
         (npy(np.array([[{}, 1, 2]], object)), "not plain numbers"),
         (npy(VALUES[:, :2]), "shape"),
         (npy(VALUES)[:-1], "cut short"),
+        (npy(VALUES) * 2, "more data follows"),
         (b"PK\3\4 an archive", "not a readable"),
     ],
-    ids=["pickle", "narrow", "cut", "foreign"],
+    ids=["pickle", "narrow", "cut", "two", "foreign"],
 )
 def test_errors_name_the_cause(content, cause, saved):
     with pytest.raises(InputError, match=cause):

@@ -106,3 +106,10 @@ def test_damaged_compression_is_refused(saved):
     good = content("binary_compressed")
     with pytest.raises(InputError, match="damaged"):
         formats.read(saved("in.pcd", good[:start] + b"\xff" * (len(good) - start)))
+
+
+def test_only_padding_may_follow_compressed_points(saved):
+    good = content("binary_compressed")
+    assert len(formats.read(saved("padded.pcd", good + bytes(100)))) == 12
+    with pytest.raises(InputError, match="more data follows"):
+        formats.read(saved("two.pcd", good * 2))
