@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 from osq_cli import fleet, options, terminal
 
-from osq import batch, storage
+from osq import batch, formats, storage
 from osq.batch import Found, Task
 from osq.codec.options import Work
 from osq.errors import InputError, OptionError
@@ -42,6 +42,8 @@ def verify(
     from osq.files import verify_file
 
     original = None
+    if len(inputs) == 2 and formats.format_of(inputs[0]):  # The original may come first.
+        inputs = inputs[::-1]
     if len(inputs) == 2 and not inputs[1].lower().endswith(".osq"):
         original, inputs = fleet.located(inputs[1], scheduler), inputs[:1]
     files = fleet.osq_files(inputs, scheduler)

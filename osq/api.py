@@ -229,7 +229,7 @@ def write(
         with Writer(location) as writer:
             writer.write(points)
         return
-    format = format or formats.format_of(storage.name_of(location))
+    format = format or formats.format_of(name := storage.name_of(location)) or name
     with storage.output(location, overwrite=True) as path:
         formats.write(path, _as_cloud(points), format=format, allow_loss=allow_loss)
 

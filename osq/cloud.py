@@ -60,6 +60,9 @@ class PointCloud:
                 raise InputError(
                     f"attribute {name!r} has shape {values.shape} for {len(positions)} points"
                 )
+        for name in ("scale", "offset"):
+            if not isinstance(given := getattr(self, name), tuple):  # laspy's are arrays.
+                object.__setattr__(self, name, tuple(np.full(3, given, np.float64).tolist()))
         object.__setattr__(self, "positions", positions)
         object.__setattr__(self, "attributes", attributes)
 

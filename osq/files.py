@@ -18,7 +18,8 @@ from osq.codec.options import Options, Selection, Work
 from osq.codec.parking import ParkedCloud
 from osq.container import Reader, Spool
 from osq.container.spool import check_room
-from osq.errors import DamagedFileError, InputError
+from osq.errors import DamagedFileError, InputError, OptionError
+from osq.messages import plural
 from osq.originals import OriginalFile, OriginalMessage, format_of_content
 from osq.verification import verify
 
@@ -65,6 +66,8 @@ class Encoding:
 
     def file(self, source: str, target: Target, work: Work) -> Report:
         storage.check_output(target.location, target.may_exist, [source])
+        if format := formats.format_of(target.location):
+            raise OptionError(f"encode writes .osq, not .{format}; osq decode converts to that")
         with storage.local_copy(source) as path:
             original = OriginalFile(path, self.format or format_of_content(path), self.fields)
             return self._encode(original, target, work)
@@ -151,6 +154,9 @@ class Decoding:
                 exact=decoded.exact and own_format and not decoded.missing,
             )
         remarks = formats.conversion_remarks(first.source, format)
+        if format in _LAS and (left_out := count - (formats.point_count(path, format=format) or 0)):
+            remarks.append(f"left out {plural(left_out, 'point')} without finite coordinates")
+            count -= left_out
         return Report(points=count, remarks=remarks, missing=decoded.missing)
 
     def _compare(self, decoder: Decoder, format: str, existing: str) -> Report:
@@ -175,7 +181,7 @@ def verify_file(
         if original is None:
             return Report(verdict=verify(reader, work, model))
         with storage.local_copy(original) as path:
-            chunks = OriginalFile(path, format_of_content(path), fields)
+            chunks = OriginalFile(path, format_of_content(path, read_head(reader).format), fields)
             return Report(verdict=verify(reader, work, model, chunks, path))
 
 

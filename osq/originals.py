@@ -64,7 +64,7 @@ class OriginalMessage:
         return digest.digest()
 
 
-def format_of_content(path: Path) -> str:
+def format_of_content(path: Path, otherwise: str = "") -> str:
     """By the file's name; or, as for a pipe, by its first bytes."""
     if named := formats.format_of(path.name):
         return named
@@ -74,5 +74,7 @@ def format_of_content(path: Path) -> str:
         raise InputError("this is an .osq file already")
     format = next((name for mark, name in _SIGNATURES.items() if start.startswith(mark)), None)
     if format is None:
+        if otherwise:
+            return otherwise
         raise InputError(f"unknown format; --format takes one of: {' '.join(formats.FORMATS)}")
     return "laz" if format == "las" and start[-1] & _LAZ_BIT else format

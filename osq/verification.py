@@ -90,6 +90,9 @@ def _verdict_on_writing(
             return f"{same} Keep the original, since {error}."
         if original and filecmp.cmp(restored, original, shallow=False):
             same = "decodes to the original byte for byte."
+        elif original and source.format == "laz":  # lazrs has written wrong points before.
+            both = (formats.read_chunks(path, format="laz") for path in (restored, original))
+            deque(_compare_in_order(next(both), next(both), head), 0)
     if remarks:
         advice = f"The original can be deleted if you accept this: {'; '.join(remarks)}."
         return f"{same} {advice}"

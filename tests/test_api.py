@@ -10,7 +10,7 @@ import osq
 from osq import api
 from osq.container import Spool
 from osq.entropy.model import load_model
-from osq.errors import InputError, ModelError
+from osq.errors import InputError, ModelError, OptionError
 
 
 def test_a_writer_fed_chunk_by_chunk_gives_the_bytes_of_one_call(make_strips, monkeypatch):
@@ -68,3 +68,18 @@ sys.exit(" ".join({"numba", "onnxruntime", "laspy", "torch"} & {*sys.modules}) o
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_numpy_values_serve_as_options_scales_and_offsets(make_strips):
+    cloud = make_strips(300)
+    again = replace(cloud, scale=np.array(cloud.scale), offset=np.array(cloud.offset))
+    assert np.array_equal(again.xyz, cloud.xyz)
+    given = osq.encode(again, depth=np.uint8(9), geometry_only=2)
+    assert given == osq.encode(cloud, depth=9, geometry_only=True)
+    with pytest.raises(OptionError, match="integer"):
+        osq.encode(cloud, depth=9.5)
+
+
+def test_an_unknown_extension_is_named(tmp_path):
+    with pytest.raises(InputError, match=r"'a\.e57'"):
+        osq.write(tmp_path / "a.e57", np.zeros((1, 3)))

@@ -1,5 +1,6 @@
 """What a caller asks of the codec."""
 
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
@@ -33,6 +34,9 @@ class Options:
         names = [self.drop] if isinstance(self.drop, str) else self.drop
         object.__setattr__(self, "drop", tuple(sorted(set(names))))
         object.__setattr__(self, "model", os.fspath(self.model))
+        for flag in ("geometry_only", "unordered", "embed_model"):
+            object.__setattr__(self, flag, bool(getattr(self, flag)))
+        _make_whole(self, "depth", "chunk_points")
         if self.depth is not None and self.step is not None:
             raise OptionError("give a depth or a step, not both")
         if self.chunk_points is not None and self.chunk_points < 1:
@@ -49,6 +53,7 @@ class Selection:
     salvage: bool = False
 
     def __post_init__(self) -> None:
+        _make_whole(self, "max_level")
         if self.max_level is not None and self.max_level < 1:
             raise OptionError(f"levels count from 1, not from {self.max_level}")
         if self.bbox is not None:
@@ -94,6 +99,16 @@ class Work:
         for done, result in enumerate(in_order(lambda i: function(i, share), items, at_once), 1):
             self.report(done, count, stage)
             yield result
+
+
+def _make_whole(request: Options | Selection, *names: str) -> None:
+    """Python's own integers, since NumPy's narrow ones overflow in 2**depth."""
+    for name in names:
+        if (value := getattr(request, name)) is not None:
+            try:
+                object.__setattr__(request, name, operator.index(value))
+            except TypeError:
+                raise OptionError(f"{name} must be an integer, not {value!r}") from None
 
 
 def parse_options(request: type[Request], keywords: dict[str, Any]) -> tuple[Request, Work]:

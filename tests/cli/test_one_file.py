@@ -134,3 +134,16 @@ def test_version_and_completion(run_osq, monkeypatch):
     monkeypatch.setenv("COMP_WORDS", "osq encode --geo")
     monkeypatch.setenv("COMP_CWORD", "2")
     assert run_osq("").stdout == "plain,--geometry-only\n"
+
+
+def test_an_osq_file_never_gets_the_name_of_another_format(run_osq):
+    np.save("a.npy", np.ones((2, 3)))
+    assert "osq decode" in run_osq("encode a.npy -o a.laz", 2).stderr
+
+
+def test_points_that_las_leaves_out_are_not_counted(run_osq):
+    np.save("a.npy", np.array([[1, 2, 3], [np.nan] * 3, [4, 5, 6]]))
+    run_osq("encode a.npy")
+    message = run_osq("decode a.osq -o a.las --allow-loss").stderr
+    assert "left out 1 point" in message
+    assert "2 points" in message

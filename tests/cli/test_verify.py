@@ -7,6 +7,7 @@ import pytest
 import osq
 from osq import formats
 from osq.cloud import Source
+from osq.formats import laz
 
 FLAGS = ["", "--step 0.5", "--unordered", "--unordered --depth 9", "--step 0.5 --geometry-only"]
 
@@ -67,3 +68,22 @@ def test_cells_finer_than_doubles_raise_no_false_alarm(run_osq):
     assert (
         "matches" in run_osq("encode far.npy --step 37.03703703703704 --unordered --verify").stderr
     )
+
+
+def test_the_original_may_come_first_or_have_any_name(run_osq, cloud):
+    run_osq("encode scan.las")
+    assert "can be deleted" in run_osq("verify scan.las scan.osq").stdout
+    Path("scan.dat").write_text("1 2 3\n")
+    run_osq("encode scan.dat --format xyz")
+    assert "can be deleted" in run_osq("verify scan.dat.osq scan.dat").stdout
+
+
+def test_a_laz_file_that_is_written_wrongly_is_noticed(run_osq, cloud, monkeypatch):
+    osq.write("scan.laz", cloud)
+    write = laz.write_records
+    monkeypatch.setattr(
+        laz,
+        "write_records",
+        lambda file, chunks, settings: write(file, (c[::-1].copy() for c in chunks), settings),
+    )
+    assert "Do not delete" in run_osq("encode scan.laz --verify", 1).stderr
