@@ -164,9 +164,13 @@ def byte_form(path: Path) -> bytes:
     return form
 
 
+def hash_of(form: bytes) -> bytes:
+    return hashlib.sha256(form).digest()[:8]
+
+
 def find_model(model_hash: bytes, embedded: bytes | None) -> Model:
     forms = map(byte_form, sorted(MODELS.glob("*.onnx"))) if embedded is None else iter([embedded])
     for form in forms:
-        if hashlib.sha256(form).digest()[:8] == model_hash:
+        if hash_of(form) == model_hash:
             return read_model(form)
     raise Refusal("model", f"the file needs the model {model_hash.hex()}")
