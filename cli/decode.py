@@ -6,7 +6,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
-from osq_cli import fleet, options, terminal
 
 from osq import formats, storage
 from osq.batch import Found, Task
@@ -16,6 +15,7 @@ from osq.codec.options import Selection, Work
 from osq.container import Reader
 from osq.errors import OptionError, OsqError
 from osq.messages import blaming, plural
+from osq_cli import fleet, options, terminal
 
 if TYPE_CHECKING:
     from osq.files import Decoding, Report

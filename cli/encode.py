@@ -5,13 +5,13 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
-from osq_cli import fleet, options, terminal
 
 from osq import batch, storage
 from osq.batch import Found, Task
 from osq.codec.options import Options, Work
 from osq.errors import OptionError, OsqError
 from osq.messages import blaming, plural
+from osq_cli import fleet, options, terminal
 
 if TYPE_CHECKING:
     from osq.files import Encoding, Report

@@ -7,13 +7,13 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import click
-from osq_cli import terminal
 
 from osq import batch, formats, storage
 from osq.batch import Failure, Found, Task
 from osq.codec.options import Work
 from osq.errors import InputError, OptionError, OsqError
 from osq.messages import blamed, blaming, explain, plural
+from osq_cli import terminal
 
 if TYPE_CHECKING:
     from osq.files import Report

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 
 import click
-from osq_cli import terminal
 
 from osq import storage
 from osq.codec.info import Info, describe
 from osq.container import Reader
 from osq.messages import blaming
+from osq_cli import terminal
 
 
 @click.command()

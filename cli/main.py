@@ -8,10 +8,10 @@ import sys
 import threading
 
 import click
-from osq_cli import terminal
 
 from osq.errors import OptionError, OsqError
 from osq.messages import explain
+from osq_cli import terminal
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # Listed here so that `osq --help` imports none of them.

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
-from osq_cli import terminal
 
 from osq.parallel import cores
+from osq_cli import terminal
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -4,12 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 import click
-from osq_cli import fleet, options, terminal
 
 from osq import batch, formats, storage
 from osq.batch import Found, Task
 from osq.codec.options import Work
 from osq.errors import InputError, OptionError
+from osq_cli import fleet, options, terminal
 
 if TYPE_CHECKING:
     from osq.files import Report

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from osq_cli import terminal
-from osq_cli.main import osq as program
 
 from osq.cloud import PointCloud
+from osq_cli import terminal
+from osq_cli.main import osq as program
 
 
 @pytest.fixture(scope="session")
