@@ -13,11 +13,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: In compiled code: widens a number to 64 bits, and truncates a float, which must be in range.
 as_int = cast(Callable[[Any], int], np.int64)
 # Where the code and tables live that other packages compile into their own loops.
-_SHARED = "lanes.py", "entropy/*.py", "geometry/octree.py"
+_SHARED = "lanes.py", "entropy/range_coder.py", "entropy/integers.py", "entropy/logits.py"
 
 
 @cache
 def _source_stamp(package: str) -> str:
+    """Changes with any source that the package's compiled code may hold."""
     root = Path(__file__).parent
     files = [file for pattern in (f"{package}/**/*.py", *_SHARED) for file in root.glob(pattern)]
     return f"{zlib.crc32(b''.join(file.read_bytes() for file in sorted(files))):08x}"

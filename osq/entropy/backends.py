@@ -1,7 +1,9 @@
 """Runs an integer network on the CPU or on a GPU, with the same result."""
 
 import importlib.util
+import os
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,15 +15,15 @@ from osq.errors import ModelError, OptionError
 #: Takes and returns rows of bytes. Threads may share one.
 Runner = Callable[[np.ndarray], np.ndarray]
 _GPU_ADVICE = (
-    "run 'pip uninstall -y onnxruntime onnxruntime-gpu && pip install onnxruntime-gpu[cuda,cudnn]'"
-    " (the two packages overwrite each other), or install PyTorch with CUDA"
+    "install PyTorch with CUDA or, as these two packages overwrite each other, run: "
+    "pip uninstall -y onnxruntime onnxruntime-gpu && pip install 'onnxruntime-gpu[cuda,cudnn]'"
 )
 
 
 def compile_network(parts: list[Network], known_answer: int, device: str) -> list[Runner]:
     """Functions that run a network's parts on `device`, once they give the known answer there."""
     if device == "cpu":
-        runners = [_onnx_runner(graphs.integer_graph(p), "CPUExecutionProvider") for p in parts]
+        runners = [_onnx_runner(onnx_session(graphs.integer_graph(part))) for part in parts]
     elif device == "cuda":
         runners = [_cuda_runner(part) for part in parts]
     else:
@@ -37,25 +39,33 @@ def compile_network(parts: list[Network], known_answer: int, device: str) -> lis
     return runners
 
 
-def _onnx_runner(graph: bytes, provider: str, **settings: Any) -> Runner:
-    import onnxruntime
+def _onnx_runtime() -> ModuleType:
+    # Its official builds report to their maker unless told otherwise before they load.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    return importlib.import_module("onnxruntime")
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # Branches of the tree already fill the cores.
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(graph, options, providers=[(provider, settings)])
+
+def onnx_session(graph: bytes, provider: str = "CPUExecutionProvider", **settings: Any) -> Any:
+    """An ONNX Runtime session on one thread: branches and files already fill the cores."""
+    runtime = _onnx_runtime()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    session = runtime.InferenceSession(graph, options, providers=[(provider, settings)])
     if provider not in session.get_providers():
         raise ModelError(f"ONNX Runtime could not start {provider}: {_GPU_ADVICE}")
+    return session
+
+
+def _onnx_runner(session: Any) -> Runner:
     return lambda rows: session.run(["network.output"], {"network.input": rows})[0]
 
 
 def _cuda_runner(network: Network) -> Runner:
-    import onnxruntime
-
-    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
-        onnxruntime.preload_dlls()
+    runtime = _onnx_runtime()
+    if "CUDAExecutionProvider" in runtime.get_available_providers():
+        runtime.preload_dlls()
         graph = graphs.portable_graph({"network": network})
-        return _onnx_runner(graph, "CUDAExecutionProvider", use_tf32=0)
+        return _onnx_runner(onnx_session(graph, "CUDAExecutionProvider", use_tf32=0))
     if importlib.util.find_spec("torch") and importlib.import_module("torch").cuda.is_available():
         return torch_runner(network, "cuda")
     raise ModelError(f"no CUDA back end is installed, or no GPU is visible: {_GPU_ADVICE}")

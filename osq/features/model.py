@@ -4,13 +4,14 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from google.protobuf.message import DecodeError
 from onnx.utils import Extractor
 
+from osq.entropy.backends import onnx_session
 from osq.errors import ModelError
 from osq.features.prior import Prior
 from osq.features.summary import HASH_BYTES
@@ -46,7 +47,7 @@ class Model:
             raise ModelError("not a model made by 'osq features train'") from error
         weights = b"".join(tensor.raw_data for tensor in self._onnx.graph.initializer)
         self.hash = hashlib.sha256(self.prior.to_bytes() + weights).digest()[:HASH_BYTES]
-        self._sessions: dict[str, onnxruntime.InferenceSession] = {}
+        self._sessions: dict[str, Any] = {}
 
     def run(self, part: str, inputs: np.ndarray) -> np.ndarray:
         """One of `PARTS`, on one core, for float32 points [N, P, 3] or uint8 symbols [N, C]."""
@@ -57,15 +58,11 @@ class Model:
         session = self._sessions[part]
         return np.concatenate([session.run(None, {PARTS[part]: batch})[0] for batch in batches])
 
-    def _session(self, part: str) -> onnxruntime.InferenceSession:
+    def _session(self, part: str) -> Any:
         if part not in {output.name for output in self._onnx.graph.output}:
             raise ModelError(f"model {self.card.name} was trained without a {part} network")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
         graph = Extractor(self._onnx).extract_model([PARTS[part]], [part])
-        return onnxruntime.InferenceSession(
-            graph.SerializeToString(), options, providers=["CPUExecutionProvider"]
-        )
+        return onnx_session(graph.SerializeToString())
 
 
 def read_model(path: Path) -> Model:

@@ -1,5 +1,8 @@
 import json
+import os
 import re
+import subprocess
+import sys
 from dataclasses import replace
 from importlib import resources
 from itertools import pairwise
@@ -7,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 from osq.entropy import backends, logits
@@ -61,7 +63,7 @@ def test_a_shipped_file_is_standard_onnx_that_computes_its_networks(name):
     onnx.checker.check_model(onnx.load_from_string(content), full_check=True)
     networks = load_model(name).networks
     questions = {f"{key}.input": known_question(network) for key, network in networks.items()}
-    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    session = backends.onnx_session(content)
     for key, network in networks.items():
         (answer,) = session.run([f"{key}.output"], questions)
         assert np.array_equal(answer, run_exactly(network, questions[f"{key}.input"]))
@@ -90,7 +92,7 @@ def test_a_back_end_that_misses_the_known_answer_is_refused():
 
 
 def test_cuda_without_a_back_end_names_the_way_to_install_one(monkeypatch):
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: ["CPUExecutionProvider"])
+    monkeypatch.setattr(backends._onnx_runtime(), "get_available_providers", lambda: [])
     monkeypatch.setattr(backends.importlib.util, "find_spec", lambda name: None)
     with pytest.raises(ModelError, match="pip uninstall -y onnxruntime onnxruntime-gpu"):
         model_of(random_network(0)).runner("only", "cuda")
@@ -125,3 +127,10 @@ def test_every_prefix_of_an_embedded_model_is_refused():
 def test_no_table_entry_is_near_a_rounding_tie():
     for table in (*logits.EXACT_TABLES.values(), polar.EXACT_ARCSINE):
         assert np.abs(table % 1 - 0.5).min() > 1e-6
+
+
+def test_running_a_model_leaves_no_telemetry_behind(tmp_path):
+    script = "from osq.entropy.model import load_model; load_model('fast').runner('space', 'cpu')"
+    home = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    subprocess.run([sys.executable, "-c", script], env=home, check=True)
+    assert not list(tmp_path.rglob("*onnxruntime*"))
