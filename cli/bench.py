@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from osq_cli import fleet, options, terminal
-from osq_cli.compare import peak_option
 
 from osq import batch, storage
 from osq.errors import InputError, MissingExtraError, OptionError, OsqError
 from osq.messages import blamed, blaming, explain
+from osq_cli import fleet, options, terminal
+from osq_cli.compare import peak_option
 
 if TYPE_CHECKING:
     from osq.evaluation.bench.run import Plan, Row

@@ -4,10 +4,10 @@ import json
 from dataclasses import asdict
 
 import click
-from osq_cli import options, terminal
 
 from osq import storage
 from osq.messages import blaming, plural
+from osq_cli import options, terminal
 
 peak_option = click.option(
     "--peak",

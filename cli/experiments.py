@@ -1,21 +1,20 @@
 """osq experiments"""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 import click
-from osq_cli import fleet, options, terminal
-from osq_cli.bench import Steps
-from osq_cli.compare import peak_option
 
 import osq
 from osq import batch, storage
 from osq.errors import InputError
 from osq.extras import require
 from osq.messages import blaming, plural
+from osq_cli import fleet, options, terminal
+from osq_cli.bench import Steps
+from osq_cli.compare import peak_option
 
 if TYPE_CHECKING:
     from osq.evaluation.experiments.rates import Coded
@@ -51,8 +50,8 @@ def experiments() -> None:
     show_default=True,
     help="The folder of the eight models. Those that it lacks are trained.",
 )
-@_training_steps(3000)
-@click.option("--batch", "nodes", type=click.IntRange(min=1), default=16384, show_default=True)
+@_training_steps(2500)
+@click.option("--batch", "nodes", type=click.IntRange(min=1), default=8192, show_default=True)
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For training.")
 @options.jobs
 def ablations(
@@ -73,28 +72,19 @@ def ablations(
         model = work / f"inputs{count}-k{aggregations}.onnx"
         terminal.say(f"{'measuring' if model.exists() else 'training'} {model}")
         if not model.exists():
+            require("torch", "experiments")
+            from osq.training.ablations import train_ablation
+
             settings = {"inputs": count, "aggregations": aggregations}
-            _train_ablation(training, model, settings, training_steps, nodes, device)
+            with storage.output(model) as path:
+                effort = training_steps, nodes, device, jobs
+                path.write_bytes(
+                    train_ablation(training, settings, *effort, terminal.say).to_onnx()
+                )
         rates = [with_osq(clouds, paper_step(d), model, jobs).bits for d in _ABLATION_DEPTHS]
         context = ", ".join(list(INPUTS)[:count])
         lines.append([context, str(aggregations), *(f"{bits:.2f}" for bits in rates)])
     _print(["context", "K", *(f"depth {depth}" for depth in _ABLATION_DEPTHS)], lines)
-
-
-def _train_ablation(
-    folder: Path, target: Path, settings: dict[str, int], steps: int, nodes: int, device: str
-) -> None:
-    require("torch", "experiments")
-    from osq.training.recipe import load_recipe
-    from osq.training.train import split_folder, train
-
-    recipe, split = load_recipe("octsqueeze"), split_folder(folder)
-    trees = min(recipe.trees, 4 * len(split.training))
-    recipe = replace(
-        recipe, settings=recipe.settings | settings, mix={}, steps=steps, batch=nodes, trees=trees
-    )
-    with storage.output(target) as path:
-        path.write_bytes(train(split, recipe, device=device, say=terminal.say).to_onnx())
 
 
 @experiments.command("range-image")

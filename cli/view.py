@@ -8,12 +8,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import click
-from osq_cli import options, terminal
 
 from osq import storage
 from osq.errors import InputError, OptionError, OsqError
 from osq.extras import require
 from osq.messages import blaming, explain
+from osq_cli import options, terminal
 
 if TYPE_CHECKING:
     from osq.viewer.pyramid import Pyramid

@@ -4,6 +4,7 @@ import cProfile
 import multiprocessing
 import os
 import pstats
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -60,7 +61,7 @@ def peak_memory(codec: "Codec") -> int:
 
 
 def time_split(codec: "Codec", repeats: int) -> dict[str, Split]:
-    """Median seconds of each stage under cProfile, encoding and decoding. It sees one thread."""
+    """Median processor seconds of each stage, encoding and decoding. cProfile sees one thread."""
     with _fresh_process() as pool:
         return pool.submit(_profile, codec, repeats).result()
 
@@ -92,7 +93,7 @@ def _profile(codec: "Codec", repeats: int) -> dict[str, Split]:
 
 
 def _split(call: Callable[[], object]) -> Split:
-    with cProfile.Profile() as profile:
+    with cProfile.Profile(time.process_time) as profile:
         call()
     records = vars(pstats.Stats(profile))["stats"]
     seconds: Any = Counter()

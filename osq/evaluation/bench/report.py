@@ -34,7 +34,10 @@ def as_text(rows: Sequence[Row], per_file: bool) -> str:
         *_settings(summaries),
         ("Errors, the same for every codec", _errors(summaries)),
         ("BD-rate: the change in size at equal PSNR", _bd_rates(summaries)),
-        ("osq's time by stage, ms on one thread under the profiler", _profiles(summaries)),
+        (
+            "osq's time by stage, processor ms on one thread under the profiler",
+            _profiles(summaries),
+        ),
         ("Each file", _files(rows) if per_file else ""),
     ]
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections if text)
