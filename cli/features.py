@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-from osq_cli import options, terminal
 
 from osq import storage
 from osq.container import Reader
 from osq.errors import OptionError
 from osq.extras import require
+from osq_cli import options, terminal
 
 if TYPE_CHECKING:
     from osq.features import Codes

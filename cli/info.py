@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import click
 
 from osq import storage
-from osq.codec.info import Info, describe
 from osq.container import Reader
+from osq.info import Info, describe
 from osq.messages import blaming
 from osq_cli import terminal
 

@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 
 from osq import formats, storage
 from osq.cloud import PointCloud, concatenate
-from osq.codec.info import Info, describe
 from osq.codec.options import Options, Selection, Work, parse_options
 from osq.codec.parking import cloud_of, columns_of
 from osq.container import Reader, Spool
 from osq.errors import InputError, OptionError
+from osq.info import Info, describe
 from osq.storage import Location, Readable
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ from osq.cloud import PointCloud
 from osq.codec.decoder import Decoder
 from osq.codec.encoder import Encoder, fingerprint
 from osq.codec.head import point_bytes, read_head, schema_of
-from osq.codec.info import Info, describe
 from osq.codec.options import Options, Selection, Work
 from osq.codec.parking import ParkedCloud
 from osq.container import Reader, Spool
 from osq.container.spool import check_room
 from osq.errors import DamagedFileError, InputError, OptionError
+from osq.info import Info, describe
 from osq.messages import plural
 from osq.originals import OriginalFile, OriginalMessage, format_of_content
 from osq.verification import verify

@@ -12,11 +12,11 @@ from osq import formats
 from osq.cloud import PointCloud, Source
 from osq.codec.decoder import Decoder
 from osq.codec.head import LEVEL, Head, schema_of
-from osq.codec.info import given_up
 from osq.codec.options import Selection, Work
 from osq.codec.sorting import Runs, cells_of, distinct, key_columns, merged
 from osq.container import Kind, Reader, Spool
 from osq.errors import LossError, OsqError
+from osq.info import given_up
 from osq.messages import plural
 
 _POSITIONS = "the positions"
