@@ -40,15 +40,25 @@ def geometry() -> Iterator[Case]:
     yield "sparse-level", lattice, only | {"step": 0.002}
     moving = sweep(3, beams=16, firings=400, travel=1.0, vehicle_frame=True)
     yield "moving-sensor", moving, only | {"step": 0.1, "model": "default"}
+    shaken = sweep(3, beams=16, firings=900).positions
+    x, y, z = shaken.T
+    z += 0.0004 * np.sin(6 * np.arctan2(y, x)) * np.hypot(x, y)
+    yield "wobble-and-blocks", bare(shaken), only | {"step": 0.03}
     room = simulation.depth_image(1).take(slice(None, None, 211))
     yield "sensor-without-beams", room, only | {"depth": 6, "model": "best"}
     yield "early-leaves", spinning.take(slice(200)), only | {"depth": 16, "model": "octsqueeze"}
 
     cube = np.indices((32, 32, 32), np.int32).reshape(3, -1).T
     solid = bare(cube[(cube * [1, 2, 3]).sum(axis=1) < 125])
-    yield "branches", solid, only
+    yield "branches", solid, only | {"model": "default"}
     yield "branches-octsqueeze", solid, only | {"model": "octsqueeze"}
     yield "embedded-model", survey, only | {"depth": 4, "model": MODELS / "fast.onnx"}
+
+    # Centres that the source's integers cannot hold.
+    near = np.random.default_rng(6).integers(-1000, 1000, (50, 3), np.int32)
+    yield "centres-finer", bare(near), only | {"step": 5.5}
+    yield "centres-shifted", bare(near + 2 * 10**9), only | {"step": 5.5}
+    yield "centres-float64", bare(near), only | {"step": 3.3333}
 
 
 def points() -> Iterator[Case]:
@@ -59,7 +69,7 @@ def points() -> Iterator[Case]:
         yield f"lossless-survey-{model}", with_returns(survey), {"model": model}
         yield f"lossless-sweep-{model}", spinning, {"model": model}
     yield "lossy-survey", survey, {"step": 0.25}
-    yield "lossy-survey-finer", survey.take(slice(400)), {"depth": 6, "drop": ["gps_time"]}
+    yield "lossy-survey-depth", survey.take(slice(400)), {"depth": 6, "drop": ["gps_time"]}
     yield "chunks", survey, {"chunk_points": 500, "model": "fast"}
     yield "unordered", survey.take(random.permutation(400)), {"unordered": True}
     yield "shuffled", survey.take(random.permutation(400)), {"model": "fast"}
@@ -69,17 +79,14 @@ def points() -> Iterator[Case]:
     shuffled = dense.take(random.permutation(len(dense)))
     yield "unordered-sweep", shuffled, coarse | {"unordered": True}
     yield "unordered-chunks", shuffled, coarse | {"unordered": True, "chunk_points": 2000}
-    image = simulation.depth_image(2)
-    yield "depth-image", image.take(np.arange(len(image)).reshape(-1, 512)[::12, ::12].ravel()), {}
-    yield (
-        "segments",
-        simulation.survey(4, 70_000),
-        {"step": 2, "model": "fast", "drop": ["intensity", "gps_time"]},
-    )
+    image = simulation.depth_image(3).positions.reshape(-1, 640, 3)[:300:4, ::4]
+    yield "depth-image", bare(image.reshape(-1, 3).astype(np.float32)), {}
+    rough = {"step": 2, "model": "fast", "drop": ["intensity", "gps_time"]}
+    yield "segments", simulation.survey(4, 70_000), rough
 
     scatter = random.normal(size=(200, 3))
     unordered = {"unordered": True, "model": "fast"}
-    yield "empty", bare(np.empty((0, 3), np.float32)), {}
+    yield "empty", PointCloud(np.empty((0, 3), np.float16), every_type(0)), {}
     yield "one-point", bare(np.array([[1.5, -2.25, 3.0]])), {}
     yield "off-grid", bare(scatter), {}
     yield "off-grid-unordered", bare(scatter.astype(np.float32)), unordered
@@ -109,6 +116,8 @@ def with_returns(survey: PointCloud) -> PointCloud:
         "scanner_channel": (pulse // 50 % 2).astype(np.uint8),
         "gps_time": survey.attributes["gps_time"][first],
     }
+    followed = attributes["return_number"] < attributes["number_of_returns"]
+    attributes["by_kind"] = np.where(followed, row // 7 + 900, row // 30).astype(np.uint16)
     for colour in ("red", "green", "blue"):
         attributes[colour] = (256 * (shade + random.integers(0, 4, len(row)))).astype(np.uint16)
     return replace(survey, attributes=survey.attributes | attributes)

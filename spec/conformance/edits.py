@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..reference.basic import Cursor, Reason, checksum, sized, varint
+from ..reference.entropy import hash_of
 from ..reference.head import Head
 from ..reference.sections import MAGIC, File
 
@@ -59,6 +60,16 @@ def with_flip(data: bytes, name: str, at: int, stream: int = 0) -> bytes:
     return parts.join()
 
 
+def with_model(data: bytes, old: bytes, new: bytes) -> bytes:
+    """Changes the embedded model, and repairs its hash."""
+    parts = parts_of(data)
+    streams = dict(parts.sections)["Model"]
+    form = streams[0]
+    assert old in form
+    streams[0] = form.replace(old, new, 1)
+    return with_head(parts.join(), hash_of(form), hash_of(streams[0]))
+
+
 def prefix(data: bytes, level: int) -> bytes:
     """Up to the end of that level."""
     file = File(data)
@@ -85,6 +96,11 @@ def invalid(files: dict[str, bytes]) -> Iterator[tuple[str, bytes, Reason]]:
     yield "future-flag", with_head(tree, flags, varint(flags[0] | 8)), "unsupported"
     yield "required-section", with_section(tree, "Future"), "unsupported"
     yield "missing-model", with_head(tree, head.model_hash, bytes(8)), "model"
+
+    embedded = files["embedded-model"]
+    yield "future-design", with_model(embedded, b"neighbours-1", b"neighbours-2"), "model"
+    passes = sized(b"passes")
+    yield "wrong-setting", with_model(embedded, passes + b"\2", passes + b"\3"), "model"
 
     yield "cut-header", tree[:20], "damaged"
     yield "cut-points", scan[:-100], "damaged"

@@ -1,4 +1,14 @@
 """A slow decoder of .osq files, written from the specification to be read beside it.
 
-Each module follows the page of the same name, and keeps its names. Start at `container.py`.
+Each module names the part of a page that it follows, and keeps that page's names. `results.decode`
+is the way in. In the specification's order:
+
+    container.md    basic, sections, head, container
+    grid.md         grid
+    entropy.md      entropy
+    sensor.md       sensor
+    octree.md       nodes, octree, adaptation, ancestors
+    context.md      context, rows, beams
+    points.md       arithmetic, points, fields, segments, fits, counted, mixed, mixture
+    features.md     features
 """

@@ -39,12 +39,11 @@ def decode_cloud(file: File, level: int | None = None) -> Cloud:
         level = grid.depth
         require(file.is_whole, "the file is not as long as its header says")
         record = read_record(file.first_stream("Source"), record)
-        if head.has_chunks or not grid.lossy:
+        if head.has_chunks or not head.points:
             positions, attributes = decode_chunks(file, head)
             scale, offset = grid.scale_of_points()
         else:
             positions, scale, offset = centres(head, decode_levels(file, head, stored), level)
-            attributes = decode_chunks(file, head)[1]  # of no rows
     elif level <= stored or not head.has_chunks:
         positions, scale, offset = centres(head, decode_levels(file, head, level), level)
     else:

@@ -139,6 +139,8 @@ def read_model(form: bytes) -> Model:
         layers = [Layer(cursor) for _ in range(at_most(cursor.varint(), 16, "layers"))]
         require(layers and answer(layers) == expected, f"the network {name} is wrong", "model")
         model.networks[name] = layers
+    ordered = all(list(names) == sorted(names) for names in (model.settings, model.networks))
+    require(ordered and cursor.at_end, "the model is not in its byte form", "model")
     return model
 
 

@@ -71,8 +71,10 @@ class Head:
         at_most(nodes[split], MOST_CELLS, "cells of the trunk")
         if stored:
             at_most(nodes[stored], MOST_CELLS * branches, "cells of the branches")
+        for name in ("Model", "Frame", "Source"):
+            require(len(file.named(name)) <= 1, f"the section {name} is repeated")
         for name in ("Index", "Points"):
-            require(not self.has_chunks or len(file.named(name)) == 1, f"not one section {name}")
+            require(len(file.named(name)) == self.has_chunks, f"a wrong number of {name} sections")
 
 
 def read_attribute(cursor: Cursor) -> Attribute:

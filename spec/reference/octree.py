@@ -33,9 +33,10 @@ class Walk:
     def __init__(
         self, keys: list[int], start: int, last: int, model: Model, sensor: Sensor
     ) -> None:
-        designs = {"neighbours-1": Neighbours, "ancestors-1": Ancestors}
-        require(model.context in designs, f"the model design {model.context}", "unsupported")
-        self.design = designs[model.context](model, sensor)
+        is_known = model.context in ("neighbours-1", "ancestors-1")
+        require(is_known, f"the model design {model.context}", "model")
+        design = Neighbours if model.context == "neighbours-1" else Ancestors
+        self.design: Neighbours | Ancestors = design(model, sensor)
         self.nodes = [Node(0, (0, 0, 0), last, None)]
         for level in range(start):
             self.design.skip(self.nodes)

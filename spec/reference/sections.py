@@ -56,7 +56,6 @@ class File:
 
     def first_stream(self, name: str) -> bytes | None:
         sections = self.named(name)
-        require(len(sections) <= 1, f"the section {name} is repeated")
         return sections[0].streams()[0] if sections else None
 
     def refuse_unknown(self, *known: str) -> None:
