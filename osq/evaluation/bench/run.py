@@ -66,12 +66,11 @@ def usual_steps(cloud: PointCloud) -> tuple[float, ...]:
 def measure(name: str, cloud: PointCloud, size: int, plan: Plan, memory: bool) -> Iterator[Row]:
     """The rows of a cloud that was read from a file of `size` bytes."""
     original = Surface(cloud.xyz, plan.threads)
-    bare = replace(cloud, source=formats.without_points(cloud.source))  # A mesh loses its faces.
     for step in plan.steps:
         if step and formats.is_geographic(cloud.source):
             yield Row(name, len(cloud), step, "geometry", skipped="x and y are degrees")
             continue
-        case, errors = Case(bare if step else cloud, step, size), None
+        case, errors = Case(cloud, step, size), None
         with tempfile.TemporaryDirectory(prefix="osq-") as folder:
             makers = _contenders(case, plan, Path(folder))
             rows = [Row(name, len(cloud), step, codec) for codec in makers]
