@@ -49,15 +49,16 @@ def fit_sensor(
         moved *= cell
         return np.clip(moved, -1 << 28, 1 << 28, out=moved).T
 
+    margin, tie_shift = _rounding_margin(sample[:, 2])
+    enough = cell * max(1 / 12, 0.9 * margin)
     sampled_ring = None if ring is None else ring[rows]
-    pose, cones = find_pose(scaled(rows), sampled_ring, lambda: links(scaled(), ring), cell)
+    pose, cones = find_pose(scaled(rows), sampled_ring, lambda: links(scaled(), ring), enough)
     if not len(cones):
         return bare
     # Cells this wide hide what the other three quarters of the points would add.
     share = 0.25 if effort == "fast" and cell > RANGE / 400 and len(points) > 50_000 else 1.0
     random = np.random.default_rng(0)
     kept = random.random(len(points), np.float32) < share if share < 1 else slice(None)
-    margin, tie_shift = _rounding_margin(sample[:, 2])
     frame = Frame(start + tie_shift, cell, cell_size, margin * cell)
     sensor = complete(pose, cones, scaled(kept), share, frame)
     return sensor if sensor and sensor.is_within_limits() else bare

@@ -40,11 +40,12 @@ def find_pose(
     sample: np.ndarray,
     ring: np.ndarray | None,
     linked: Callable[[], Links],
-    cell: float,
+    enough: float,
 ) -> tuple[Pose, np.ndarray]:
     """A pose, and the cones that `sample` lies on from there: none, if there are no beams.
 
-    `linked` gives `links`, which a sensor at rest at the origin does not need.
+    `linked` gives `links`, which a sensor at rest at the origin does not need. The search
+    ends once points scatter by less than `enough`.
     """
 
     def judged(pose: Pose, cones: np.ndarray) -> _Trial:
@@ -95,7 +96,7 @@ def find_pose(
                 break
     for wobbling in (False, True) if best.sharpness > _USABLE else ():
         error = cone_fit.assign(best.cones, best.pose.view(sample))[1]
-        if cone_fit.spread(error) < cell / 12:
+        if cone_fit.spread(error) < enough:
             break
         trial = (polished if best.sharpness < 0.99 else refined)(best, wobbling)
         best = trial if trial.misfit < best.misfit - _WORTH_STORING else best
