@@ -9,7 +9,7 @@ from osq.codec.sorting import Runs, without_repeats
 from osq.geometry import octree
 
 #: Below this many cells a second thread saves less time than a second stream costs bytes.
-_FEWEST_TO_SPLIT = 20_000
+FEWEST_TO_SPLIT = 20_000
 _FEWEST_ROOTS = 256
 _BALANCE_STRIDE = 16
 
@@ -42,15 +42,17 @@ def count_nodes(leaves: Runs, depth: int) -> tuple[int, ...]:
     return tuple(counts.tolist())
 
 
-def plan_branches(runs: Runs, nodes: tuple[int, ...], usual: int, most: int) -> Plan | None:
+def plan_branches(
+    runs: Runs, nodes: tuple[int, ...], usual: int, most: int, fewest: int = FEWEST_TO_SPLIT
+) -> Plan | None:
     """Branches of about `usual` rows of `runs`, or None if one would exceed `most`.
 
-    The runs' keys belong to the last level that `nodes` counts.
+    The runs' keys belong to the last level that `nodes` counts. Up to `fewest` stay together.
     """
     depth, rows = len(nodes) - 1, len(runs)
     if not rows or not depth:
         return NO_TREE
-    if rows <= min(usual, _FEWEST_TO_SPLIT):
+    if rows <= min(usual, fewest):
         return Plan(0, np.zeros(1, np.int64), np.zeros(1, np.intp))
     count = 2 * -(-rows // (2 * usual))
     split = next((level for level, n in enumerate(nodes) if n >= _FEWEST_ROOTS), depth)

@@ -9,7 +9,7 @@ import numpy as np
 
 from osq.attributes.mode import choose_tree_mode
 from osq.cloud import PointCloud
-from osq.codec.branches import NO_TREE, Plan, count_nodes, plan_branches
+from osq.codec.branches import FEWEST_TO_SPLIT, NO_TREE, Plan, count_nodes, plan_branches
 from osq.codec.chunks import Chunk, ChunkEncoder, CodedChunk, SortedCloud, by_order
 from osq.codec.head import Schema, chunks_at_once, most_chunk_points, schema_of, tree_depth
 from osq.codec.limits import MAX_NODES, RUNS_AT_ONCE
@@ -120,7 +120,7 @@ class Stages:
         if self.grid.depth > self._depth:
             return None
         if self.options.geometry_only or not len(self.cloud):
-            return self._tree(cells, sensor, self._plan(cells.leaves, cells.nodes), [], 0)
+            return self._tree(cells, sensor, self._plan(cells.leaves, cells.nodes, sensor), [], 0)
         whole = len(self.cloud) <= self._chunk_points
         if not (whole or self.options.unordered) or not self._tree_pays(sensor):
             return None
@@ -142,7 +142,7 @@ class Stages:
         chunks = self._chunks(by_order(cloud, self._chunk_points, 0), count, sensor, scan=True)
         stored = _preview_depth(cells.nodes, Coded(True, sensor, NO_TREE, [], chunks).size())
         preview = self._coarsened(cells.leaves, stored)
-        plan = self._plan(preview, cells.nodes[: stored + 1]) or NO_TREE
+        plan = self._plan(preview, cells.nodes[: stored + 1], sensor) or NO_TREE
         return Coded(True, sensor, plan, self._levels(preview, plan, stored, sensor), chunks)
 
     def _tree_pays(self, sensor: Sensor) -> bool:
@@ -163,7 +163,7 @@ class Stages:
         return tree is not None and tree.size() < trial.as_scan(cells, sensor).size()
 
     def _one_chunk_tree(self, cells: Cells, sensor: Sensor) -> Coded | None:
-        plan = self._plan(cells.leaves, cells.nodes)
+        plan = self._plan(cells.leaves, cells.nodes, sensor)
         chunks = by_order(self.cloud, len(self.cloud), len(plan.starts) if plan else 0)
         return self._tree(cells, sensor, plan, chunks, 1)
 
@@ -175,8 +175,12 @@ class Stages:
         levels = self._levels(cells.leaves, plan, self._depth, sensor)
         return Coded(False, sensor, plan, levels, self._chunks(chunks, count, sensor, scan=False))
 
-    def _plan(self, leaves: Runs, nodes: tuple[int, ...]) -> Plan | None:
-        return plan_branches(leaves, nodes, min(self._chunk_points, _BRANCH_CELLS), MAX_NODES)
+    def _plan(self, leaves: Runs, nodes: tuple[int, ...], sensor: Sensor) -> Plan | None:
+        usual, fewest = _BRANCH_CELLS, FEWEST_TO_SPLIT
+        # A model that adapts learns afresh in each branch, which costs a small cloud up to 5%.
+        if self.model.settings.get("adapts") and not sensor.has_beams and len(leaves) <= ONE_CHUNK:
+            usual, fewest = 2 * usual, 10 * fewest
+        return plan_branches(leaves, nodes, min(self._chunk_points, usual), MAX_NODES, fewest)
 
     def _levels(self, leaves: Runs, plan: Plan, stored: int, sensor: Sensor) -> list[list[Blob]]:
         if plan is NO_TREE:
