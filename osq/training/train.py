@@ -58,10 +58,13 @@ def train(
 ) -> Model:
     """A model trained by `recipe`, from the weights of `start` if given.
 
-    `jobs` processes make the samples.
+    `jobs` cores make the samples; on the CPU, half of them train instead.
     """
     if device == "cuda" and not torch.cuda.is_available():
         raise ModelError("PyTorch sees no GPU: install its CUDA build, or train with --device cpu")
+    if device == "cpu":  # PyTorch's threads crawl when they have to share their cores.
+        torch.set_num_threads(max(jobs // 2, 1))
+        jobs -= jobs // 2
     torch.manual_seed(recipe.seed)
     predictor = predictor_for(recipe)
     for name, mlp in predictor.mlps().items():
