@@ -52,7 +52,7 @@ def experiments() -> None:
 )
 @_training_steps(2500)
 @click.option("--batch", "nodes", type=click.IntRange(min=1), default=8192, show_default=True)
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="For training.")
+@options.training_device
 @options.jobs
 def ablations(
     training: Path,

@@ -142,7 +142,7 @@ def reconstruct(file: str, output: str | None, model: str | None, force: bool, q
 @click.option("--steps", type=click.IntRange(min=1), help="Default: the recipe's.")
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Stop sooner than that.")
 @click.option("--data-note", default="", help="The data's name and terms, for the models' cards.")
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to train.")
+@options.training_device
 @options.jobs
 @options.force
 @options.quiet

@@ -48,6 +48,9 @@ device = click.option(
     default="cpu",
     help="Where the model runs. The result is the same on both.",
 )
+training_device = click.option(
+    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where to train."
+)
 scheduler = click.option(
     "--scheduler", metavar="ADDRESS", help="Give the files to this Dask scheduler's workers."
 )

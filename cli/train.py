@@ -39,7 +39,7 @@ from osq_cli import options, terminal
     type=click.FloatRange(min=0, min_open=True),
     help="The cell size at which to report the gain. Default: a quarter of the points' spacing.",
 )
-@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
+@options.training_device
 @options.jobs
 @options.force
 @options.quiet

@@ -44,10 +44,6 @@ class Layer:
 Network = tuple[Layer, ...]
 
 
-def multiplications(network: Network) -> int:
-    return sum(layer.weights.size for layer in network)
-
-
 def run_exactly(network: Network, rows: np.ndarray) -> np.ndarray:
     """The definition that every back end must match. Slow."""
     for layer in network:
