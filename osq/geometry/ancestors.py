@@ -182,6 +182,9 @@ class _Ancestors:
     def adapts(self, model: Model, sensor: Sensor) -> bool:
         return False
 
+    def cost(self, nodes: np.ndarray, model: Model, sensor: Sensor) -> np.ndarray:
+        return np.sum(nodes, axis=1)
+
     def offsets(
         self, keys: np.ndarray, depth: int, level: int, model: Model, sensor: Sensor, device: str
     ) -> np.ndarray:

@@ -50,6 +50,9 @@ class Design(Protocol):
     def adapts(self, model: Model, sensor: Sensor) -> bool:
         """Whether it learns while it codes, and so starts afresh in each branch."""
 
+    def cost(self, nodes: np.ndarray, model: Model, sensor: Sensor) -> np.ndarray:
+        """The time, in any unit, for each branch. A row of `nodes` counts one's levels."""
+
     def offsets(
         self, keys: np.ndarray, depth: int, level: int, model: Model, sensor: Sensor, device: str
     ) -> np.ndarray:

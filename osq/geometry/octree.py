@@ -128,3 +128,23 @@ def level_counts(keys: np.ndarray, depth: int) -> np.ndarray:
             for part in range(4):
                 counts[level] += by_length[part, length]
     return counts
+
+
+@compiled
+def nodes_before_roots(keys: np.ndarray, levels: int, roots: int) -> np.ndarray:
+    """Row r counts the nodes of the first r subtrees, at each of the `levels` levels above `keys`.
+
+    The subtrees start at the first of those levels, which has `roots` nodes. Keys may repeat.
+    """
+    counts, root = np.zeros((roots + 1, levels + 1), np.int64), 0
+    for i in range(len(keys) if levels else 0):
+        differing = bit_length((keys[i] ^ keys[i - 1]) >> 3) if i else 64
+        first_new = max(levels - (differing + 2) // 3, 0)
+        root += first_new == 0
+        counts[root, first_new] += 1
+    for root in range(1, roots + 1):
+        new = 0
+        for level in range(levels):
+            new += counts[root, level]
+            counts[root, level] = counts[root - 1, level] + new
+    return counts[:, :levels]

@@ -15,6 +15,12 @@ STEP = 0.001
 SENSOR = {"beams": 32, "firings": 900}
 
 
+def beam_of_each(found, rows):
+    beam = np.full(rows, -1)
+    beam[found.rows] = found.beam
+    return beam
+
+
 def fitted(xyz, **options):
     corner = np.floor(xyz.min(axis=0) / STEP)
     points = xyz / STEP - corner
@@ -50,7 +56,7 @@ def test_a_moving_sensor_is_found_in_the_frame_of_its_vehicle(with_ring):
 def agreement(found, ring):
     """The share of the points whose beam is the one that most of their ring has, and no other's."""
     pairs = np.zeros((257, 257))
-    np.add.at(pairs, (ring, found.beam_of_each(len(ring))), 1)
+    np.add.at(pairs, (ring, beam_of_each(found, len(ring))), 1)
     return min(pairs[:, :256].max(axis=axis).sum() for axis in (0, 1)) / len(ring)
 
 
@@ -84,9 +90,9 @@ def test_empty_rows_change_nothing(empty):
     (found,) = find_beams(xyz)
     assert np.array_equal(found.cones, clean.cones)
     assert np.array_equal(
-        found.beam_of_each(len(xyz))[~is_empty], clean.beam_of_each((~is_empty).sum())
+        beam_of_each(found, len(xyz))[~is_empty], beam_of_each(clean, (~is_empty).sum())
     )
-    assert (found.beam_of_each(len(xyz))[is_empty] == -1).all()
+    assert (beam_of_each(found, len(xyz))[is_empty] == -1).all()
 
 
 def test_both_sensors_of_a_merged_cloud_are_found():

@@ -126,3 +126,14 @@ def test_refining_lowers_the_error_and_stays_in_the_cell(level):
     spatial = pytest.importorskip("scipy.spatial")
     before, after = (spatial.KDTree(cloud).query(xyz)[0].mean() for cloud in (plain, refined))
     assert after < 0.95 * before
+
+
+@pytest.mark.parametrize("levels", [0, 1, 4])
+def test_the_nodes_before_each_root_are_counted(levels):
+    keys = np.sort(np.random.default_rng(levels).integers(0, 1 << 15, 3000))
+    roots = np.unique(keys >> 3 * levels)
+    before = octree.nodes_before_roots(keys, levels, len(roots))
+    assert before.shape == (len(roots) + 1, levels)
+    for row in (0, 1, len(roots) // 2, len(roots)):
+        own = keys[np.isin(keys >> 3 * levels, roots[:row])]
+        assert before[row].tolist() == [len(set(own >> 3 * up)) for up in range(levels, 0, -1)]

@@ -1,10 +1,14 @@
 """Cuts an octree into a trunk and branches. The cut depends on the data, not the machine."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from osq.codec.encoding.job import Job
+from osq.entropy.effort import Effort
+from osq.geometry import octree
 from osq.geometry.designs import design_of
 from osq.geometry.grid import MAX_NODES
 from osq.geometry.sensor import Sensor
@@ -12,10 +16,13 @@ from osq.io.sorting import Runs, without_repeats
 
 # Below this many cells a second thread saves less time than a second stream costs bytes.
 _FEWEST_TO_SPLIT = 20_000
+# A cut costs a sweep about 500 bytes, which is over 1% of a file with fewer nodes than this.
+_FEWEST_NODES_AT_BEST = 160_000
 _USUAL_CELLS = 1 << 18
 _ADAPTING_CELLS = 1 << 20
 _FEWEST_ROOTS = 256
-_BALANCE_STRIDE = 16
+#: From rows of node counts, one for each level, to the time that each row takes to code.
+Cost = Callable[[np.ndarray], np.ndarray]
 
 
 class Cut(NamedTuple):
@@ -36,18 +43,32 @@ class Cut(NamedTuple):
 NO_TREE = Cut(0, np.empty(0, np.int64), np.empty(0, np.intp))
 
 
+def _all_nodes(nodes: np.ndarray) -> np.ndarray:
+    return np.sum(nodes, axis=1)
+
+
 def cut_leaves(job: Job, leaves: Runs, nodes: tuple[int, ...], sensor: Sensor) -> Cut | None:
     """Branches of the size that suits the model."""
-    usual, fewest = _USUAL_CELLS, _FEWEST_TO_SPLIT
+    usual, fewest, model = _USUAL_CELLS, _FEWEST_TO_SPLIT, job.level_model
+    cost: Cost = _all_nodes
     # A model that adapts learns afresh in each branch, which costs a small cloud up to 5%.
-    adapts = job.level_model is None or design_of(job.model).adapts(job.model, sensor)
+    adapts = model is None or design_of(model).adapts(model, sensor)
     if adapts and len(leaves) <= _ADAPTING_CELLS:
         usual, fewest = 2 * usual, 10 * fewest
-    return cut_branches(leaves, nodes, min(job.chunk_points, usual), MAX_NODES, fewest)
+    if model:
+        cost = partial(design_of(model).cost, model=model, sensor=sensor)
+        if model.effort == Effort.BEST and sum(nodes[:-1]) < _FEWEST_NODES_AT_BEST:
+            fewest = usual
+    return cut_branches(leaves, nodes, min(job.chunk_points, usual), MAX_NODES, fewest, cost)
 
 
 def cut_branches(
-    runs: Runs, nodes: tuple[int, ...], usual: int, most: int, fewest: int = _FEWEST_TO_SPLIT
+    runs: Runs,
+    nodes: tuple[int, ...],
+    usual: int,
+    most: int,
+    fewest: int,
+    cost: Cost = _all_nodes,
 ) -> Cut | None:
     """Branches of about `usual` rows of `runs`, or None if one would exceed `most`.
 
@@ -61,7 +82,7 @@ def cut_branches(
     count = 2 * -(-rows // (2 * usual))
     split = next((level for level, n in enumerate(nodes) if n >= _FEWEST_ROOTS), depth)
     if count == 2 and len(runs.pieces) == 1 and rows <= most:
-        return _halves(runs.pieces[0].column(0), depth, split)
+        return _halves(runs.pieces[0].column(0), depth, split, cost)
     while True:
         roots, weights = runs.histogram(3 * (depth - split))
         if weights.max() <= usual // 2 or split == depth or nodes[split + 1] > MAX_NODES:
@@ -73,13 +94,9 @@ def cut_branches(
     return Cut(split, roots, starts) if np.add.reduceat(weights, starts).max() <= most else None
 
 
-def _halves(keys: np.ndarray, depth: int, split: int) -> Cut:
-    """Two branches with equal work: a leaf costs the nodes that it shares with no earlier one."""
-    shift = 3 * (depth - split)
-    roots = without_repeats(keys >> shift)
-    sample = keys[:-1:_BALANCE_STRIDE]
-    _, differing_bits = np.frexp((sample ^ keys[1::_BALANCE_STRIDE]).astype(np.float64))
-    work = np.cumsum((differing_bits + 2) // 3)
-    ends = np.searchsorted(sample, roots << shift)
-    middle = int(np.abs(2 * np.append(0, work)[ends] - work[-1]).argmin())
+def _halves(keys: np.ndarray, depth: int, split: int, cost: Cost) -> Cut:
+    """The two branches of which the slower is fastest."""
+    roots = without_repeats(keys >> 3 * (depth - split))
+    before = octree.nodes_before_roots(keys, depth - split, len(roots))
+    middle = int(np.maximum(cost(before[:-1]), cost(before[-1] - before[:-1])).argmin())
     return Cut(split, roots, np.array([0, middle] if middle else [0]))

@@ -19,6 +19,8 @@ from osq.geometry.sensor import Sensor
 __all__ = ["Beams", "find_beams", "fit_sensor"]
 # With this many cells in a typical range, a millimetre or two in the pose starts to count.
 _FINE_CELLS = 400
+# With fewer, the share of the points to fit: such cells hide most of what the rest would add.
+_COARSE_SHARES = {Effort.FAST: 0.25, Effort.DEFAULT: 0.5, Effort.BEST: 1.0}
 # In cells: the table holds no place further away.
 _FURTHEST_ORIGIN = 1 << 21
 
@@ -47,12 +49,8 @@ def fit_sensor(
     if not beams or not about.radius:
         return bare
     margin, tie_shift = _rounding_margin(points[spread_rows(len(points), SAMPLE), 2])
-    # Cells this wide hide what the other three quarters of the points would add.
-    share = (
-        0.25
-        if effort == Effort.FAST and about.radius < _FINE_CELLS and len(points) > 50_000
-        else 1.0
-    )
+    is_coarse = about.radius < _FINE_CELLS and len(points) > 50_000
+    share = _COARSE_SHARES[effort] if is_coarse else 1.0
     precision = max(1 / 12, 0.9 * margin)
     sensors = find_beams(points, ring, about=about, precision=precision, share=share)
     if (found := next(sensors, None)) is None:

@@ -41,12 +41,6 @@ class Beams(NamedTuple):
         """Where the sensor was at mid-turn, in the points' own coordinates."""
         return self.start + self.pose.values[:3] / self.scale
 
-    def beam_of_each(self, count: int) -> np.ndarray:
-        """For each of the cloud's `count` rows, its beam or -1."""
-        beam = np.full(count, -1)
-        beam[self.rows] = self.beam
-        return beam
-
 
 class Outline(NamedTuple):
     """What a sample says of a cloud."""
@@ -115,12 +109,13 @@ def find_beams(
         return
     scale, left = RANGE / radius, np.arange(len(points)) if returns is None else returns
     scaled = partial(_scaled, points, start, scale)
-    for _ in range(_MOST_SENSORS):
+    for number in range(_MOST_SENSORS):
         pose, cones = find_pose(scaled, left, ring, precision * scale)
         if not len(cones):
             return
-        random = np.random.default_rng(0)
-        rows = left[random.random(len(left), np.float32) < share] if share < 1 else left
+        rows = left
+        if share < 1 and not number:  # What the first sensor leaves is already such a share.
+            rows = left[np.random.default_rng(0).random(len(left), np.float32) < share]
         view = pose.view(scaled(rows))
         cones, beam, error, on_cone = all_cones(cones, view, precision * scale)
         is_far = view.lever > CLOSE

@@ -62,7 +62,7 @@ def usual_interval(scan: BeamRows, share: float) -> tuple[float, float]:
     steps = scan.azimuth[rows + 1] - scan.azimuth[rows]
     steps = steps[steps > TURN // 20000]  # Less than this is a second return.
     if not len(steps):
-        return 1 << 28, 0
+        return 2.0**28, 0.0
     interval = float(np.clip(np.quantile(steps, share / 2), 1 << 16, 1 << 28))
     return interval, float(np.mean(np.abs(steps / interval - 1) < 0.15)) / share
 
@@ -219,7 +219,6 @@ def find_firings(
 
     Points should scatter about them by no more than `expected`.
     """
-    interval = float(interval)  # An integer would compile each loop again.
     spacing, sizes = interval / RADIAN * RANGE, np.diff(scan.starts)
     stride = max(round(share * (4 if tolerance > spacing / 40 else 2)), 1)
 

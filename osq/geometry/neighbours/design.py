@@ -16,10 +16,11 @@ from osq.geometry.neighbours.mirrors import MIRRORED_CHILD
 from osq.geometry.neighbours.occupancy import OUTPUTS, Block, code_occupancy
 from osq.geometry.neighbours.shape import COMMON_WIDTH, Shape
 from osq.geometry.neighbours.space import NEAR_GROUP_WIDTH
-from osq.geometry.neighbours.walk import NeighbourWalk
+from osq.geometry.neighbours.walk import NeighbourWalk, is_sparse
 from osq.geometry.sensor import Sensor
 
 _MOST_BYTES_A_NODE = 18  # Nine decisions of two bytes each.
+_SPARSE_SAVING = 0.5  # The share of a node's time that its nearest nodes take.
 _CHILD_SIDES = 2 * ((np.arange(8)[:, None] >> [2, 1, 0]) & 1) - 1
 
 
@@ -78,6 +79,12 @@ class _Neighbours:
 
     def adapts(self, model: Model, sensor: Sensor) -> bool:
         return bool(Shape.of(model.settings).adapts) and not sensor.has_beams
+
+    def cost(self, nodes: np.ndarray, model: Model, sensor: Sensor) -> np.ndarray:
+        above, below = np.maximum(nodes[:, :-1], 1), nodes[:, 1:]
+        sparse = is_sparse(Shape.of(model.settings), sensor, below, 16 * below // above)
+        sparse = np.logical_or.accumulate(sparse, axis=1)
+        return np.sum(nodes, axis=1) - _SPARSE_SAVING * np.sum(below * sparse, axis=1)
 
     def offsets(
         self, keys: np.ndarray, depth: int, level: int, model: Model, sensor: Sensor, device: str

@@ -21,6 +21,7 @@ _PASS_OF_CHILD = {
     8: [0, 7, 5, 2, 3, 4, 6, 1],
 }
 _FIRST_PLACES = {1: [0], 2: [0, 1], 4: [0, 2, 1, 3], 8: [0, 4, 2, 6, 1, 5, 3, 7]}
+Counts = int | np.ndarray
 _NO_SPACE = space.Space(*(np.zeros((0, 0), np.int32) for _ in space.Space._fields))
 
 
@@ -80,13 +81,16 @@ class NeighbourWalk:
             raise LimitError(f"a level of one branch may have {MAX_NODES} nodes")
         growth = 16 * len(self.keys) // len(occupancy)
         near = _NO_SPACE
-        if len(above.space.near) and not self._is_sparse(growth):
+        if len(above.space.near) and not is_sparse(
+            self._shape, self._sensor, len(self.keys), growth
+        ):
             near = space.descend(above.space, occupancy, self.keys)
         lineage = rows.hand_down(above.lineage, occupancy, self.keys, self._parents)
         self._scan_above, unseen = above.scan, scan.blank(len(self.keys))
         self.level = rows.Level(above.shift - 1, growth, above.growth, lineage, near, unseen)
 
-    def _is_sparse(self, growth: int) -> bool:
-        sensor = self._sensor
-        on_beams = sensor.has_beams and sensor.settings["coverage"][0] >= 15
-        return on_beams and len(self.keys) >= BLOCK and growth < self._shape.sparse_growth
+
+def is_sparse(shape: Shape, sensor: Sensor, nodes: Counts, growth: Counts) -> np.ndarray:
+    """Whether only beams are looked at, from a level of so many `nodes` on."""
+    on_beams = sensor.has_beams and sensor.settings["coverage"][0] >= 15
+    return np.asarray(on_beams & (nodes >= BLOCK) & (growth < shape.sparse_growth))
