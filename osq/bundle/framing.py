@@ -71,9 +71,6 @@ class Group(NamedTuple):
     def outline(self) -> bytes:
         return sized(varint(self.tag, *self.lengths))
 
-    def opening(self) -> bytes:
-        return opening_of(self.start, varint(self.tag, *self.lengths))
-
     def bounds(self) -> list[int]:
         """Where each part starts, and then where the group ends. A checksum follows each part."""
         first = self.start + len(MARK) + len(self.outline()) + CHECKSUM_BYTES
@@ -81,8 +78,11 @@ class Group(NamedTuple):
 
 
 def opening_of(start: int, outline: bytes) -> bytes:
-    """The checksum covers the group's place too, so a bundle inside another is not found."""
-    return MARK + sized(outline) + checksum(varint(start) + sized(outline))
+    """`outline` has its length in front.
+
+    The checksum covers the group's place too, so a bundle inside another is not found.
+    """
+    return MARK + outline + checksum(varint(start) + outline)
 
 
 def is_plain_extension(text: str) -> bool:

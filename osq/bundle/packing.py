@@ -24,14 +24,17 @@ def pack(data: bytes, level: int, dictionary: bytes = b"") -> bytes:
     return compressor.compress(data)[len(_FRAME_MAGIC) :]
 
 
-def unpack(packed: bytes, dictionary: bytes = b"", limit: int = MAX_PLAIN_BYTES) -> bytes:
+def unpack(
+    packed: bytes, dictionary: bytes = b"", limit: int = MAX_PLAIN_BYTES, due: int | None = None
+) -> bytes:
+    """`due` is the size that the result must have, if the caller knows it."""
     frame = _FRAME_MAGIC + packed
     try:
         size = zstandard.frame_content_size(frame)
-        if not 0 <= size <= _BEST_RATIO * len(packed):
-            raise DamagedFileError("the file is damaged: compressed bytes misstate their size")
         if size > limit:
             raise LimitError(f"compressed bytes claim to be {size:,}; the limit is {limit:,}")
+        if not 0 <= size <= _BEST_RATIO * len(packed) or due not in (None, size):
+            raise DamagedFileError("the file is damaged: compressed bytes misstate their size")
         return zstandard.ZstdDecompressor(_raw(dictionary)).decompress(frame)
     except zstandard.ZstdError as error:
         raise DamagedFileError(f"the file is damaged: {error}") from error

@@ -14,9 +14,10 @@ from osq.bundle.framing import (
     opening_of,
 )
 from osq.bundle.packing import unpack
-from osq.container import Cursor, Reader
+from osq.container import Cursor, Kind, Reader
 from osq.container.framing import CHECKSUM_BYTES, checksum
-from osq.errors import DamagedFileError, LimitError
+from osq.errors import DamagedFileError, LimitError, UnsupportedError
+from osq.io.damage import as_damage
 from osq.io.spool import Blob, Span
 
 _USUAL_OPENING = 256
@@ -87,7 +88,9 @@ class Bundle:
         cursor = Cursor(unpack(self.part(index, 0), limit=_MAX_INDEX_BYTES), "the index")
         outlines, groups, position = Cursor(cursor.sized(), "the index"), [], self._first
         while not outlines.at_end and position < start:
-            groups.append(Group.outlined(position, outlines.sized()))
+            if len(outline := outlines.sized()) > MAX_OUTLINE_BYTES:
+                raise DamagedFileError("the index does not match the groups")
+            groups.append(Group.outlined(position, outline))
             position = groups[-1].bounds()[-1]
         if position != start or not outlines.at_end:
             raise DamagedFileError("the index does not match the groups")
@@ -123,15 +126,28 @@ class Bundle:
             cursor = Cursor(opening, "a group")
             if cursor.take(len(MARK)) == MARK:
                 length = cursor.count("bytes", MAX_OUTLINE_BYTES)
-                outline = slice(cursor.position, cursor.position + length)
-                if (end := outline.stop + CHECKSUM_BYTES) > len(opening):
+                stop = cursor.position + length
+                if (end := stop + CHECKSUM_BYTES) > len(opening):
                     opening = bytes(self._data[start : start + end])
+                outline = opening[len(MARK) : stop]
                 # Checked before it is parsed, since a search may meet a great many false marks.
-                if opening[:end] == opening_of(start, opening[outline]):
-                    group = Group.outlined(start, opening[outline])
-                    if group.opening() == opening[:end] and group.bounds()[-1] <= self.size:
+                if opening[:end] == opening_of(start, outline):
+                    group = Group.outlined(start, opening[cursor.position : stop])
+                    if group.outline() == outline and group.bounds()[-1] <= self.size:
                         return group
         return None
+
+
+def inner_cloud(data: Blob, what: str) -> Reader:
+    """The file of one cloud within a bundle. No checksum of its own covers its first bytes."""
+    try:
+        with as_damage(what, "the header is missing"):
+            reader = Reader(data)
+    except (LimitError, UnsupportedError) as error:
+        raise DamagedFileError(f"the file is damaged in the header of {what}") from error
+    if reader.kind != Kind.CLOUD:
+        raise DamagedFileError(f"the file is damaged: it has no cloud for {what}")
+    return reader
 
 
 def _bounds_of(bounds: list[int], number: int) -> list[int]:

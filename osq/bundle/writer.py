@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from typing import IO
 
-from osq.bundle.framing import INDEX_TAG, MAX_OUTLINE_BYTES, TRAILER_BYTES, Group, Head
+from osq.bundle.framing import INDEX_TAG, MAX_OUTLINE_BYTES, TRAILER_BYTES, Group, Head, opening_of
 from osq.bundle.packing import pack
 from osq.container import Kind, pieces, sized, varint
 from osq.container.framing import CHECKSUM_BYTES
@@ -26,11 +26,11 @@ class Writer:
 
     def add(self, tag: int, parts: Sequence[Blob]) -> None:
         """One group. `tag` is the content's own business, but is at least 1."""
-        group = Group(self.size, tag, tuple(map(len, parts)))
-        if len(group.outline()) > MAX_OUTLINE_BYTES:
+        outline = Group(self.size, tag, tuple(map(len, parts))).outline()
+        if len(outline) > MAX_OUTLINE_BYTES:
             raise LimitError(f"a group cannot have {len(parts):,} parts")
-        self._outlines += group.outline()
-        self._write(group.opening())
+        self._outlines += outline
+        self._write(opening_of(self.size, outline))
         for part in parts:
             check = zlib.crc32(varint(len(part)))
             for start in range(0, len(part), _COPIED_AT_ONCE):

@@ -15,7 +15,6 @@ from osq.io import storage
 Say = Callable[[str], None]
 FOLDER = "folder"
 _LISTED_A_KIND = 5
-_REQUESTS_AT_ONCE = 16
 
 
 class Found(NamedTuple):
@@ -79,8 +78,7 @@ def all_located(locations: Sequence[str], scheduler: str | None) -> list[str]:
 
 
 def headers_at_once(inputs: Sequence[str]) -> int:
-    """A server's answers are worth waiting for together."""
-    return _REQUESTS_AT_ONCE if any(map(storage.is_url, inputs)) else 1
+    return storage.REQUESTS_AT_ONCE if any(map(storage.is_url, inputs)) else 1
 
 
 def names_folder(output: str | None, several: bool) -> bool:

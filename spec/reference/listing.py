@@ -48,7 +48,7 @@ def decode_listing(bundle: Bundle) -> Listing:
     entries = {}
     for group in bundle.groups:
         require(group.tag == 1, "a group of a listing has a wrong tag")
-        cursor = Cursor(unpack_packed(group.part(0)))
+        cursor = Cursor(unpack_packed(group.part(0), 2**30))
         while not cursor.at_end:
             entry = read_entry(cursor)
             entries[entry.name] = entry

@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 
-from .basic import Cursor, at_most, require
+from .basic import Cursor, Refusal, at_most, require
 from .bundle import Bundle, Group
 from .container import decode_cloud
 from .frames import unpack_packed
@@ -60,7 +60,10 @@ def given_by(group: Group, format: str) -> bytes:
 
 
 def columns_of(records: bytes) -> list[np.ndarray]:
-    file = File(records)
+    try:
+        file = File(records)
+    except Refusal as refusal:
+        raise Refusal("damaged", f"the records do not open: {refusal}") from None
     require(file.kind == 0, "the records are no cloud")
     cloud = decode_cloud(file)
     columns = [*cloud.positions.T, *cloud.attributes.values()]

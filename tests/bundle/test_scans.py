@@ -186,7 +186,9 @@ def test_other_photographs_stay_as_they_are(encoded):
 def test_damage_to_one_scan_leaves_the_other(name, encoded, run_osq):
     first = next(group for group in encoded(name) if len(group.lengths) == 2)
     intact = Path("a.osq").read_bytes()
-    for place in (first.bounds()[0] + 3, first.bounds()[1] + 9, first.bounds()[2] - 200):
+    start, records, end = first.bounds()
+    magic, version = records, records + 4
+    for place in (start + 3, magic, version, records + 9, end - 200):
         Path("a.osq").write_bytes(intact[:place] + bytes([intact[place] ^ 1]) + intact[place + 1 :])
         run_osq("verify a.osq", 1)
         with pytest.warns(UserWarning, match="missing"):
@@ -242,6 +244,8 @@ def test_scans_that_share_a_section_are_kept_as_bytes(run_osq):
     said = run_osq("encode a.e57 -o a.osq --verify --model fast").stderr
     assert "sections overlap" in said
     assert "byte for byte" in said
+    with pytest.raises(InputError, match="sections overlap"):  # Or a small file has endless points.
+        osq.read("a.e57")
 
 
 def test_files_of_pye57(encoded):

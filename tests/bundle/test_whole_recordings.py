@@ -93,16 +93,20 @@ def test_a_split_bag_without_metadata_is_one_recording(run_osq, ros):
         assert [m[-1] for m in ros.read(name)[0]] == [m[-1] for m in messages]
 
 
-def test_what_a_database_has_only_in_its_journal_is_kept(run_osq, ros):
+@pytest.mark.parametrize("name", ["open.db3", "OPEN.DB3"])
+def test_what_a_database_has_only_in_its_journal_is_kept(run_osq, ros, name):
     ros.write_bag("open", ros.drive(1), plugin="SQLITE3")
-    with closing(sqlite3.connect("open/open.db3")) as database, database:
+    Path("open/open.db3").rename(f"open/{name}")
+    with closing(sqlite3.connect(f"open/{name}")) as database, database:
         database.execute("PRAGMA journal_mode=WAL")
         database.execute("INSERT INTO messages VALUES (40, 2, -5, x'beef')")
         database.commit()
         shutil.copytree("open", "crashed")
     run_osq(f"encode crashed {FAST} --verify")
     run_osq("decode crashed.osq -o back")
-    assert ros.read("back/open.db3") == ros.read("open/open.db3")
+    assert not list(Path("back").glob("*-wal"))  # It would be played into a new database.
+    restored, original = (Path(each, name).rename(f"{each}.db3") for each in ("back", "open"))
+    assert ros.read(restored) == ros.read(original)
 
 
 def test_private_records_and_a_zstd_wrapper_come_back(run_osq, ros):
@@ -283,3 +287,10 @@ def test_a_database_whose_rows_are_out_of_order_is_damaged(run_osq, ros):
     data[data.index(b"\1" * 9) - 6] = 77  # The second row's id.
     Path("a.db3").write_bytes(data)
     assert "breaks off" in run_osq("encode a.db3", 3).stderr
+
+
+def test_a_database_that_ends_inside_a_page_is_not_whole(run_osq, ros):
+    chatter = [("/a", ros.CLOUD, 0, b"\7" * 20_000)]
+    data = ros.write_bag("a", chatter, plugin="SQLITE3").joinpath("a.db3").read_bytes()
+    Path("a.db3").write_bytes(data[:-2000])
+    assert "read as zeros" in run_osq("encode a.db3", 3).stderr

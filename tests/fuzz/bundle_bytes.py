@@ -24,7 +24,7 @@ with uncompiled.instrument_imports():
     packing.unpack = lambda data, *_, **__: data
 
     import osq
-    from osq.bundle import contents, framing, listing, reader
+    from osq.bundle import contents, listing, reader
     from osq.bundle.content import Cut, Decode, Encode
     from osq.bundle.contents import file, recording  # noqa: F401
     from osq.bundle.recording import describing, restoring, sweeps  # noqa: F401
@@ -84,6 +84,6 @@ if __name__ == "__main__":
                 Path(sys.argv[1], f"seed-{number}-{choice}").write_bytes(bytes([choice]) + seed)
                 decode(bytes([choice]) + seed)  # Compiles before the clock runs.
     reader.checksum = envelope.checksum = lambda _: ANY
-    reader.opening_of = framing.Group.opening = lambda *_: ANY
+    reader.opening_of = lambda *_: ANY
     atheris.Setup(sys.argv, decode, custom_mutator=mutate)
     atheris.Fuzz()

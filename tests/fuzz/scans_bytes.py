@@ -28,12 +28,13 @@ with uncompiled.instrument_imports():
 
     import osq
     from osq import formats
-    from osq.bundle import framing, reader
+    from osq.bundle import reader
     from osq.bundle.content import Decode, Encode
     from osq.bundle.contents.scans import CONTENT
     from osq.bundle.scans import encoding, photographs, stored  # noqa: F401
     from osq.codec.options import Options
     from osq.container import Reader
+    from osq.container import reader as envelope
     from osq.formats.scans import format as scan_format  # noqa: F401
     from osq.formats.scans.pages import PAGE, PAYLOAD, Paginator
     from osq.io import scratch
@@ -120,7 +121,7 @@ if __name__ == "__main__":
         for number, seed in enumerate(seeds(scratch_path)):
             Path(sys.argv[1], f"seed-{number}").write_bytes(seed)
             check(scratch_path, seed)  # Compiles before the clock runs.
-        reader.checksum = lambda _: ANY
-        framing.Group.is_opened_by = lambda *_: True
+        reader.checksum = envelope.checksum = lambda _: ANY
+        reader.opening_of = lambda *_: ANY
         atheris.Setup(sys.argv, lambda data: check(scratch_path, data), custom_mutator=mutate)
         atheris.Fuzz()

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from osq.bundle.content import Decode
-from osq.bundle.packing import MAX_PLAIN_BYTES, unpack
+from osq.bundle.packing import unpack
+from osq.bundle.reader import inner_cloud
 from osq.bundle.recording.table import Table
 from osq.cloud import PointCloud
 from osq.codec.options import Selection
+from osq.codec.sweep import FILE
 from osq.container import Cursor
 from osq.errors import DamagedFileError, InputError
 from osq.formats import columns, without_order
@@ -19,6 +21,7 @@ from osq.formats.options import Writing
 from osq.formats.ros import messages, pointcloud2, stubs
 from osq.formats.ros.messages import Wire
 from osq.formats.ros.records import Definition
+from osq.io.damage import as_damage
 
 if TYPE_CHECKING:
     from osq.codec.decoding.runs import RunDecoder
@@ -67,6 +70,9 @@ class StoredGroup:
             cloud = self._sweep(track, number)
             if not self._unordered and (whole := stubs.join(data, wire, cloud)):
                 return whole
+            layout = stubs.layout_of(data, wire)
+            with as_damage("a sweep's message"):
+                layout.message.record()  # It says what is wrong with the fields, if anything is.
             if self._exact and self._selection == _WHOLE:
                 raise DamagedFileError("a sweep does not fit its message")
             cloud = self._with_source(track, number, wire, cloud)
@@ -75,8 +81,9 @@ class StoredGroup:
                 cloud = self._parsed(track, number, wire)
             except InputError:  # It is no cloud, so nothing of it is selected.
                 return data
+            layout = messages.parse(data, wire)
         writing = Writing(pointcloud2.SOURCE_FORMAT, len(cloud), self._job.allow_loss, False)
-        return stubs.rebuilt(data, messages.parse(data, wire, is_sweep), wire, cloud, writing)
+        return stubs.rebuilt(data, layout, wire, cloud, writing)
 
     def cloud(self, track: int, number: int) -> PointCloud:
         """The cloud of a message of a topic of clouds, without the bytes that no field covers."""
@@ -127,7 +134,8 @@ class StoredGroup:
 
     def _sweeps_of(self, track: int) -> Sequence[bytes]:
         first, rows = self.table.tracks[track].first_sweep, self.table.rows(track)
-        return _Parts(self._part, range(first, first + int(self.table.is_sweep[rows].sum())))
+        numbers = range(first, first + int(self.table.is_sweep[rows].sum()))
+        return _SweepParts(self._part, numbers)
 
     def _parsed(self, track: int, number: int, wire: Wire) -> PointCloud:
         cloud = stubs.cloud_of(self._bytes_of(track)[number], wire, *self._about(track, number))
@@ -149,13 +157,13 @@ class StoredGroup:
         dictionary = b"".join(t.filter.apply(base.get(t.channel, b"")) for t in own.values())
         sizes = {k: table.sizes[table.rows(k)].tolist() for k in own}
         total = sum(map(sum, sizes.values()))
-        plain = Cursor(unpack(cursor.rest(), dictionary, min(total, MAX_PLAIN_BYTES)), "a part")
+        plain = Cursor(unpack(cursor.rest(), dictionary, due=total), "a part")
         for k, track in own.items():
             data = track.filter.undo(plain.take(sum(sizes[k])))
             self._bytes[k] = [data[a:b] for a, b in pairwise(accumulate(sizes[k], initial=0))]
 
 
-class _Parts(Sequence[bytes]):
+class _SweepParts(Sequence[bytes]):
     """Read only when the run's decoder wants them."""
 
     def __init__(self, part: Callable[[int], bytes], numbers: range) -> None:
@@ -166,8 +174,10 @@ class _Parts(Sequence[bytes]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return _Parts(self._part, self._numbers[index])
-        return self._part(self._numbers[index])
+            return _SweepParts(self._part, self._numbers[index])
+        if (data := self._part(self._numbers[index])).startswith(FILE):
+            inner_cloud(memoryview(data)[len(FILE) :], "a sweep")
+        return data
 
 
 def _is_a_field(cloud: PointCloud) -> bool:

@@ -28,6 +28,7 @@ from osq.runtime.threads import in_order
 GROUPS_AT_ONCE = 8
 UNORDERED, GEOMETRY_ONLY, SOME_TOPICS = 1, 2, 4
 _BASES_KEPT = 16
+_DEEPEST = 64
 _STEPS = struct.Struct("<3d")
 
 
@@ -50,9 +51,11 @@ class Promise(NamedTuple):
         if not data:
             return cls()
         cursor = Cursor(data, "the header")
-        numbers = cursor.varint(), cursor.count("levels", 64), _STEPS.unpack(cursor.take(24))
+        flags, depth, step = cursor.varint(), cursor.varint(), cursor.take(_STEPS.size)
+        if depth > _DEEPEST:
+            raise DamagedFileError(f"the header claims an octree of {depth:,} levels")
         names = cursor.rest().decode(errors="replace")
-        return cls(*numbers, tuple(names.split("\0")) if names else ())
+        return cls(flags, depth, _STEPS.unpack(step), tuple(names.split("\0")) if names else ())
 
 
 class StoredRecording:
@@ -173,7 +176,9 @@ class StoredRecording:
         return [r for k in table.order.tolist() if (r := next(following[k]))], missing
 
     def _read_base(self, tag: int, depth: int = 1) -> Base:
-        if not (group := self._bases.get(tag)) or depth > MAX_BASE_DEPTH:
+        if depth > MAX_BASE_DEPTH:
+            raise LimitError(f"over {MAX_BASE_DEPTH} bases build on one another")
+        if not (group := self._bases.get(tag)):
             raise DamagedFileError("the file lacks bytes that several seconds share")
         cursor, parts = Cursor(self._recovered(group), "a base"), []
         parent = self._read_base(earlier, depth + 1) if (earlier := cursor.varint()) else {}

@@ -26,8 +26,6 @@ from osq.formats.ros.recordings import cloud_channels, cloud_topic, cloud_topics
 from osq.io import storage
 from osq.runtime.threads import in_order
 
-_REQUESTS_AT_ONCE = 16
-
 
 class Place(NamedTuple):
     time: int
@@ -124,7 +122,7 @@ class RecordedSweeps(Sweeps):
     @cached_property
     def times(self) -> np.ndarray:  # type: ignore[override]
         held = (s for k, s in enumerate(self._seconds) if self._starts[k] < self._starts[k + 1])
-        threads = _REQUESTS_AT_ONCE if isinstance(self._source, str) else 1
+        threads = storage.REQUESTS_AT_ONCE if isinstance(self._source, str) else 1
         found = in_order(lambda second: self._places(self._group(second)), held, threads)
         times = np.array([place.time for places in found for place in places], np.uint64)
         return times.astype(np.int64) if times.max(initial=0) < 1 << 63 else times

@@ -68,10 +68,9 @@ class Table:
     def from_bytes(cls, data: bytes) -> Self:
         cursor = Cursor(unpack(data, limit=_MAX_BYTES), "a group's table")
         count = cursor.count("records", MAX_RECORDS)
-        tracks = [
-            Track(*(cursor.varint() for _ in Track._fields))
-            for _ in range(cursor.count("tracks", count))
-        ]
+        if (stated := cursor.varint()) > count:
+            raise DamagedFileError("a group's table has more tracks than records")
+        tracks = [Track(*(cursor.varint() for _ in Track._fields)) for _ in range(stated)]
         order, times, delays, sequences, sizes = read_planes(cursor, _ROWS, count)
         is_sane = count and order.max() < len(tracks) and sizes.max() < 1 << 33
         counts = np.bincount(order.astype(np.int64), minlength=len(tracks)) if is_sane else [0]

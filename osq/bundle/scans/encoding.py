@@ -127,8 +127,8 @@ def _encode_e57(source: BinaryIO, output: _Output) -> None:
         output.add(groups.XML, xml)
         return start + len(xml)
 
-    def add_scan(number: int, section: packets.Section, start: int) -> int:
-        layout, count = section.layout(), outline.scans[number].records
+    def add_scan(section: packets.Section, start: int) -> int:
+        layout, number, count = section.layout(), section.scan.number, section.scan.records
         with output.encoder() as encoder:
             records = output.fed(encoder, project, number, section.records(), count)
             for packet in packets.joined(layout, records):
@@ -140,14 +140,12 @@ def _encode_e57(source: BinaryIO, output: _Output) -> None:
 
     # Each piece adds its groups, and says where it ends.
     pieces: list[tuple[int, Callable[[int], int]]] = [(pages.xml_start, add_xml)]
-    for scan in outline.scans:
-        if scan.records:
-            section = packets.Section(pages, scan)
-            pieces.append((section.start, partial(add_scan, scan.number, section)))
+    for section in packets.sections_of(pages, outline.scans):
+        pieces.append((section.start, partial(add_scan, section)))
     at, waiting = 0, sorted(outline.photographs, reverse=True)
     for start, add in [*sorted(pieces, key=itemgetter(0)), (pages.size, int)]:
         if start < at:
-            raise NoGainError("its sections overlap")
+            raise packets.overlapping()
         while waiting and waiting[-1][0] < start:
             first, length = waiting.pop()
             if at <= first <= start - length:

@@ -10,7 +10,7 @@ import numpy as np
 
 from osq.container import Cursor, sized, varint
 from osq.entropy import tabled, tokens
-from osq.errors import DamagedFileError
+from osq.errors import DamagedFileError, LimitError
 from osq.formats.text.cells import as_array
 from osq.runtime.compiling import as_int, inlined, kernel
 
@@ -42,7 +42,8 @@ class Blocks:
 
     @classmethod
     def read(cls, cursor: Cursor) -> Self:
-        count, interval, pattern = cursor.varint(), cursor.varint(), cursor.sized()
+        count = cursor.count("blocks", MAX_BLOCKS)
+        interval, pattern = cursor.varint(), cursor.sized()
         tables = tuple(cursor.sized() for _ in range(2 * max(pattern, default=0) + 2))
         if not (blocks := cls(count, interval, pattern, tables)).is_valid:
             raise _damaged()
@@ -90,7 +91,7 @@ def joined(blocks: Blocks, cursor: Cursor, size: int) -> bytes:
     """The `size` bytes of the blocks as the JPEG file has them."""
     lists, left = [], MAX_SYMBOLS
     for _ in range(len(blocks.tables) // 2 * _FREQUENCIES):
-        lists.append(_read_list(cursor, min(blocks.count, left, 8 * size)))
+        lists.append(_read_list(cursor, min(blocks.count, 8 * size), left))
         left -= len(lists[-1])
     ends = np.cumsum([0, *map(len, lists)])
     out, extra = np.empty(size + _SPARE, np.uint8), as_array(cursor.rest() + bytes(_SPARE))
@@ -118,8 +119,12 @@ def _list_bytes(places: np.ndarray) -> bytes:
     return varint(len(places)) + sized(known) + sized(coded)
 
 
-def _read_list(cursor: Cursor, most: int) -> np.ndarray:
-    if not (count := cursor.count("symbols", most)):
+def _read_list(cursor: Cursor, possible: int, left: int) -> np.ndarray:
+    if (count := cursor.varint()) > possible:
+        raise _damaged()
+    if count > left:
+        raise LimitError(f"a photograph has more symbols than the limit of {MAX_SYMBOLS:,}")
+    if not count:
         return np.zeros(0, np.uint8)
     known, around = as_array(cursor.sized()), tabled.featureless(count)
     ranks = tabled.decode(cursor.sized(), _CODING, around, tabled.new_tables())[0]

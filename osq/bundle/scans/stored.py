@@ -11,18 +11,19 @@ from osq.bundle.content import Decode
 from osq.bundle.contents.file import BLOCK_BYTES
 from osq.bundle.framing import Group
 from osq.bundle.packing import unpack
-from osq.bundle.reader import Bundle
+from osq.bundle.reader import Bundle, inner_cloud
 from osq.bundle.scans import groups, photographs
 from osq.cloud import PointCloud, Source
 from osq.codec.decoding.filters import Filter
 from osq.codec.decoding.salvage import Salvage
 from osq.codec.stored import StoredCloud
-from osq.container import Cursor, Kind, Reader
-from osq.errors import DamagedFileError, InputError, OptionError, UnsupportedError
+from osq.container import Cursor
+from osq.errors import DamagedFileError, OptionError, UnsupportedError
 from osq.formats.scans import packets, project, ptx
 from osq.formats.scans.outline import MAX_XML_BYTES, read_outline
 from osq.formats.scans.pages import Paginator
 from osq.formats.text import recipe
+from osq.io.damage import as_damage
 
 _LIMITS = {groups.BYTES: BLOCK_BYTES, groups.XML: MAX_XML_BYTES}
 
@@ -56,7 +57,8 @@ class StoredScans:
         bundle.check_whole()
         summary = groups.Summary.from_bytes(bundle.summary or b"")
         checked = _Checked(file, Cursor(bundle.head.own, "the header").varint())
-        write = Paginator(checked.write).write if self._is_e57 else checked.write
+        pages = Paginator(checked.write)
+        write = pages.write if self._is_e57 else checked.write
         for group in bundle.groups:
             if group.tag in _LIMITS:
                 write(self._unpacked(group))
@@ -69,9 +71,9 @@ class StoredScans:
                 for packet in packets.joined(layout, self._records(group)):
                     write(packet)
             else:
-                grid, header, made = _read_lines(self._opened(group)[1])
-                write(header)
-                recipe.restore(cast(BinaryIO, checked), made, self._records(group), grid.contents)
+                self._restore_lines(group, checked)
+        if pages.rest:
+            raise DamagedFileError("the file is damaged: it restores to more than whole pages")
         if checked.left or checked.digest.digest() != summary.sha256:
             raise DamagedFileError("the file is damaged: it does not restore to its checksum")
         return summary
@@ -96,6 +98,12 @@ class StoredScans:
         if is_empty:
             yield chosen.apply(whole.empty)
 
+    def _restore_lines(self, group: Group, file: _Checked) -> None:
+        grid, header, spelling = _read_lines(self._opened(group)[1])
+        file.write(header)
+        with as_damage("a scan", "its lines and its points differ in number"):
+            recipe.restore(cast(BinaryIO, file), spelling, self._records(group), grid.contents)
+
     def _project(self) -> tuple[dict[int, Group], project.Project]:
         """The group of each scan, by its number."""
         numbered, grids = {}, {}
@@ -113,7 +121,7 @@ class StoredScans:
         xml = next((group for group in self._bundle.groups if group.tag == groups.XML), None)
         if xml is None:
             raise DamagedFileError("the file is damaged: the description of its scans is lost")
-        with _as_damage():
+        with as_damage("the description of its scans"):
             outline = read_outline(self._unpacked(xml))
         if max(numbered, default=-1) >= len(outline.scans):
             raise DamagedFileError("the file is damaged: its XML lacks a scan")
@@ -126,13 +134,15 @@ class StoredScans:
     def _opened(self, group: Group) -> tuple[int, Cursor]:
         """A scan's number, and the rest of its first part."""
         cursor = Cursor(self._unpacked(group), "a scan")
-        return cursor.count("scans", project.MAX_SCANS - 1), cursor
+        if (number := cursor.varint()) >= project.MAX_SCANS:
+            raise DamagedFileError(f"the file is damaged: a scan has the number {number:,}")
+        return number, cursor
 
     def _records(self, group: Group, salvaged: str = "") -> Iterator[PointCloud]:
         """`salvaged` is the scan's name, if what is intact of it will do."""
-        reader = Reader(self._bundle.span(group, 1))
-        stored = reader.kind == Kind.CLOUD and StoredCloud(reader, self._job.work, self._job.model)
-        if not (stored and stored.head.lossless):
+        reader = inner_cloud(self._bundle.span(group, 1), "a scan's points")
+        stored = StoredCloud(reader, self._job.work, self._job.model)
+        if not stored.head.lossless:
             raise DamagedFileError("the file is damaged: a scan's points are no lossless cloud")
         stored = Salvage(stored) if salvaged else stored
         yield stored.no_points()
@@ -155,13 +165,5 @@ def _read_lines(cursor: Cursor) -> tuple[ptx.Grid, bytes, bytes]:
     width, header = cursor.varint(), cursor.sized()
     if width not in ptx.FIELDS:
         raise DamagedFileError(f"the file is damaged: a scan's lines claim {width:,} values")
-    with _as_damage():
+    with as_damage("the header of a scan"):
         return ptx.Grid.of(header, width), header, cursor.rest()
-
-
-@contextmanager
-def _as_damage() -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise DamagedFileError(f"the file is damaged: {error}") from error

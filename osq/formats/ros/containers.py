@@ -43,7 +43,8 @@ def read(
     members = sorted(path.iterdir(), key=lambda member: names.in_order(member.name))
     metadata = path / names.METADATA
     each = metadata.is_file() and _EACH_MESSAGE.search(metadata.read_bytes())
-    journals = {m.name + end for m in members if m.suffix == ".db3" for end in JOURNALS}
+    databases = (member.name for member in members if names.format_of(member.name) == "db3")
+    journals = {name + ending for name in databases for ending in JOURNALS}
     for member in members:
         if member.is_symlink() or not member.is_file():
             raise InputError(f"{member.name} is not a file, so the folder is more than one bag")

@@ -50,9 +50,12 @@ def read(path: Path, file: Definition, catalogue: Catalogue) -> Iterator[Record]
             layout = _layout(database)
             catalogue.define(file._replace(data=json.dumps(layout, default=_hexed).encode()))
             channels = _channels(database, layout, catalogue)
+            (page,) = database.execute("PRAGMA page_size").fetchone()
         except _UNREADABLE as error:
             raise InputError(f"not a ROS 2 database, or a damaged one: {error}") from error
         yield from _messages(database, channels, catalogue)
+    if (rest := path.stat().st_size % page) and not has_journal(path):  # SQLite does not tell.
+        catalogue.fault(f"{page - rest:,} bytes, read as zeros, of the last page")
 
 
 def write(path: Path, definitions: Definitions, records: Iterable[Record]) -> None:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from osq.cloud import PointCloud, Source
-from osq.errors import InputError, OsqError
-from osq.formats import columns, precision
+from osq.errors import DamagedFileError, InputError, OsqError
+from osq.formats import columns, limits, precision
 from osq.formats.options import Writing
 from osq.formats.ros import messages, pointcloud2
 from osq.formats.ros.messages import Layout, Wire
 from osq.formats.ros.pointcloud2 import PADDING, Field, Message
 from osq.formats.ros.records import MAX_RECORD_BYTES
+from osq.io.damage import as_damage
 
 _LIVOX_COUNTS = struct.Struct("<I4sI")  # The number of points twice, around the lidar's id.
 
@@ -65,16 +66,24 @@ def split(data: bytes, wire: Wire) -> tuple[bytes, PointCloud] | None:
     return stub, PointCloud(positions, attributes)
 
 
+def layout_of(stub: bytes, wire: Wire) -> Layout:
+    with as_damage("a sweep's message"):
+        message, _, length, _ = layout = messages.parse(stub, wire, is_stub=True)
+    size = min(message.height * message.width * message.point_step, length)
+    limits.check("the points of a message", size, MAX_RECORD_BYTES)
+    return layout
+
+
 def join(stub: bytes, wire: Wire, cloud: PointCloud) -> bytes | None:
     """The message with this cloud in its place, if that has the stub's count, fields and types."""
-    message, start, length, _ = messages.parse(stub, wire, is_stub=True)
+    message, start, length, _ = layout_of(stub, wire)
     count, step, points = message.height * message.width, message.point_step, _points_of(message)
     if not (points and count and len(cloud) == count and _fits(cloud, points)):
         return None
     size = min(count * step, length)
     first_end = start + min(step, size)
-    if not start < first_end <= len(stub) or size > MAX_RECORD_BYTES:
-        raise InputError("the stored layout of the ROS message is damaged")
+    if not start < first_end <= len(stub):
+        raise DamagedFileError("the file is damaged: a sweep's message lacks its first point")
     rows = np.empty((count, step), np.uint8)
     if PADDING in cloud.attributes:
         rows[:, points.unused] = cloud.attributes[PADDING]
@@ -89,7 +98,7 @@ def join(stub: bytes, wire: Wire, cloud: PointCloud) -> bytes | None:
 
 
 def with_source(stub: bytes, wire: Wire, cloud: PointCloud, topic: str, time: int) -> PointCloud:
-    message = replace(messages.parse(stub, wire, is_stub=True).message, topic=topic, log_time=time)
+    message = replace(layout_of(stub, wire).message, topic=topic, log_time=time)
     return replace(cloud, source=Source(pointcloud2.SOURCE_FORMAT, message.to_bytes()))
 
 

@@ -10,7 +10,7 @@ from osq.formats.options import Reading, Writing
 from osq.formats.protocol import Format
 from osq.formats.scans import ptx
 from osq.formats.scans.outline import read_outline, xml_of
-from osq.formats.scans.packets import Section
+from osq.formats.scans.packets import sections_of
 from osq.formats.scans.pages import Pages
 from osq.formats.scans.project import Project
 
@@ -20,12 +20,12 @@ class Scans(Format):
         if reading.format == "e57":
             outline = read_outline(xml_of(pages := Pages(file)))
             project = Project(outline.scans, outline.source)
-            scans = (Section(pages, s).records() if s.records else () for s in outline.scans)
+            scans = ((s.scan.number, s.records()) for s in sections_of(pages, outline.scans))
         else:
             stretches = ptx.stretches_of(file)
             project = Project([stretch.grid for stretch in stretches], Source("ptx"))
-            scans = (stretch.records(file) for stretch in stretches)
-        chunks = (project.points(n, chunk) for n, scan in enumerate(scans) for chunk in scan)
+            scans = ((n, stretch.records(file)) for n, stretch in enumerate(stretches))
+        chunks = (project.points(n, chunk) for n, scan in scans for chunk in scan)
         return regrouped(chain([project.empty], chunks), reading.chunk_points)
 
     def write(

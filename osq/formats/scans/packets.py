@@ -6,6 +6,7 @@ Each field has a stream of packed bits, and a packet has the next few bytes of e
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from osq.cloud import PointCloud, regrouped
 from osq.container import Cursor, sized, varint
 from osq.errors import DamagedFileError, InputError
-from osq.formats import columns, limits
+from osq.formats import NoGainError, columns, limits
 from osq.formats.scans.pages import Pages, logical
 from osq.formats.scans.project import MAX_FIELDS
 from osq.formats.scans.records import Vector, columns_of, words_of
@@ -58,13 +59,11 @@ class Layout:
         if len({*axes}) < len(axes) or max(axes) >= count:
             raise DamagedFileError(f"{_WHAT} names impossible axes")
         streams = [
-            Stream(
-                cursor.count("bits", 64),
-                int.from_bytes(cursor.take(_WORD), "little"),
-                cursor.sized(),
-            )
+            Stream(cursor.varint(), int.from_bytes(cursor.take(_WORD), "little"), cursor.sized())
             for _ in range(count)
         ]
+        if any(stream.bits > 8 * _WORD for stream in streams):
+            raise DamagedFileError(f"{_WHAT} has a field of over 64 bits")
         return cls(axes, streams, cursor.rest())
 
 
@@ -72,19 +71,20 @@ class Section:
     """A scan's packets, from the logical place `start` up to the last that has records."""
 
     def __init__(self, pages: Pages, scan: Vector) -> None:
-        self._pages, self._scan, self._what = pages, scan, f"scan {scan.number}"
+        self._pages, self.scan, self._what = pages, scan, f"scan {scan.number}"
         kind, length, offset, _ = _SECTION.unpack(pages.read(scan.start, _SECTION.size, self._what))
-        self.start = self.end = logical(offset)
+        self.start = logical(offset)
         self._limit = min(scan.start + length, pages.size)
         if kind != _VECTOR_SECTION or not scan.start + _SECTION.size <= self.start <= self._limit:
             raise InputError(f"the XML places {self._what} where no points are")
         self._bits = np.array([field.bits for field in scan.fields])
-        if scan.records * max(int(self._bits.sum()), 1) > 8 * (self._limit - scan.start):
+        #: Of all records. One without any counts as one, so a small file has few records.
+        self.least_bits = scan.records * max(int(self._bits.sum()), 1)
+        if self.least_bits > 8 * (self._limit - scan.start):
             raise self._cut_short()
 
     def layout(self) -> Layout:
-        """Also finds `end`."""
-        full, seen = self._scan.records * self._bits // 8, np.zeros_like(self._bits)
+        full, seen = self.scan.records * self._bits // 8, np.zeros_like(self._bits)
         skeleton, tails, held = bytearray(), [bytearray() for _ in full], 0
         for lead, lengths, buffers in self._packets():
             skeleton += sized(lead) + lengths.tobytes()
@@ -93,15 +93,15 @@ class Section:
                 held += len(tail)
             seen += lengths
             limits.check(f"the packets of {self._what}", len(skeleton) + held, MAX_HELD_BYTES)
-        fields = zip(self._scan.fields, tails, strict=True)
+        fields = zip(self.scan.fields, tails, strict=True)
         streams = [Stream(field.bits, field.minimum, bytes(tail)) for field, tail in fields]
-        return Layout(self._scan.axes, streams, bytes(skeleton))
+        return Layout(self.scan.axes, streams, bytes(skeleton))
 
     def records(self) -> Iterator[PointCloud]:
-        fields, packets = self._scan.fields, self._packets()
+        fields, packets = self.scan.fields, self._packets()
         queues = [bytearray() for _ in fields]
-        for done in range(0, self._scan.records, _RECORDS_AT_ONCE):
-            count, words = min(_RECORDS_AT_ONCE, self._scan.records - done), []
+        for done in range(0, self.scan.records, _RECORDS_AT_ONCE):
+            count, words = min(_RECORDS_AT_ONCE, self.scan.records - done), []
             for field, queue in zip(fields, queues, strict=True):
                 size = -(-count * field.bits // 8)
                 while len(queue) < size:
@@ -113,11 +113,11 @@ class Section:
                 words.append(unpacked_bits(queue[:size], field.bits, count))
                 words[-1] += np.uint64(field.minimum % 2**64)
                 del queue[:size]
-            yield self._scan.cloud(words)
+            yield self.scan.cloud(words)
 
     def _packets(self) -> Iterator[tuple[bytes, np.ndarray, list[bytes]]]:
         """For each packet of data: the bytes before its lengths, those, and its buffers."""
-        count, bits, total = len(self._bits), self._bits, self._scan.records
+        count, bits, total = len(self._bits), self._bits, self.scan.records
         at, lead, seen, varies = self.start, bytearray(), np.zeros_like(bits), bits > 0
         while ((reached := np.minimum(seen[varies] * 8 // bits[varies], total)) < total).any():
             ahead = int(reached.max() - reached.min()) * int(bits.sum()) // 8
@@ -136,7 +136,6 @@ class Section:
             if ends[-1] > len(packet):
                 raise InputError(f"a packet of {self._what} is shorter than its contents")
             buffers = [packet[a:b] for a, b in zip([first, *ends], ends, strict=False)]
-            self.end = at - len(packet) + ends[-1]
             yield bytes(lead) + packet[: _PACKET.size], lengths, buffers
             lead, seen = bytearray(packet[ends[-1] :]), seen + lengths
 
@@ -151,7 +150,20 @@ class Section:
         return self._pages.read(at, last + 1)
 
     def _cut_short(self) -> InputError:
-        return InputError(f"{self._what} holds fewer than its {self._scan.records:,} points")
+        return InputError(f"{self._what} holds fewer than its {self.scan.records:,} points")
+
+
+def sections_of(pages: Pages, scans: Iterable[Vector]) -> list[Section]:
+    """Those of the scans with records. Scans that share one could multiply a file's points."""
+    sections = [Section(pages, scan) for scan in scans if scan.records]
+    for one, following in pairwise(sorted(sections, key=lambda section: section.scan.start)):
+        if one.least_bits > 8 * (following.scan.start - one.scan.start):
+            raise overlapping()
+    return sections
+
+
+def overlapping() -> NoGainError:
+    return NoGainError("its sections overlap")
 
 
 def joined(layout: Layout, records: Iterable[PointCloud]) -> Iterator[bytes]:

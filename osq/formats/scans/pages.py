@@ -67,18 +67,18 @@ class Pages:
 
 
 class Paginator:
-    """Passes logical bytes on as whole pages."""
+    """Passes logical bytes on as whole pages. `rest` waits for its page to fill."""
 
     def __init__(self, write: Callable[[bytes], object]) -> None:
-        self._write, self._rest = write, b""
+        self._write, self.rest = write, b""
 
     def write(self, data: bytes) -> None:
-        data = self._rest + data
+        data = self.rest + data
         pages = np.empty((len(data) // PAYLOAD, PAGE), np.uint8)
         used = len(pages) * PAYLOAD
         pages[:, :PAYLOAD] = np.frombuffer(data, np.uint8, used).reshape(-1, PAYLOAD)
         pages.view(">u4")[:, -1] = _checksums(pages)
-        self._rest = data[used:]
+        self.rest = data[used:]
         self._write(pages.tobytes())
 
 

@@ -27,10 +27,12 @@ from osq.io.storage.outputs import (
     remove,
     remove_partials,
 )
+from osq.io.storage.remote import REQUESTS_AT_ONCE
 from osq.io.storage.trees import Entry, EntryKind, entry_of, files_under, walk
 
 __all__ = [
     "PIPE",
+    "REQUESTS_AT_ONCE",
     "Entry",
     "EntryKind",
     "Location",

@@ -14,6 +14,8 @@ from osq.runtime.wording import without_secrets
 Result = TypeVar("Result")
 #: Seconds before each further try.
 PAUSES = (0.2, 1, 3, 8)
+#: A server's answers are worth waiting for together.
+REQUESTS_AT_ONCE = 16
 _CONNECT_SECONDS, _SILENT_SECONDS = 30, 120
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 # They have no folders to make, and asking for one makes a bucket.

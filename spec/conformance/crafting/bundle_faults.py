@@ -62,7 +62,7 @@ def runs() -> Iterator[tuple[str, list[bytes], Error]]:
     yield "back-to-file", [whole, later(2).as_sweep(1)], "damaged"
     yield "builds-on-another-first", [first, first, later(3).as_sweep(2)], "damaged"
     yield "builds-on-file", [first, whole, later(3).as_sweep(2)], "damaged"
-    yield "file-of-a-bundle", [varint(0) + plain_file(b"").join()], "any"
+    yield "file-of-a-bundle", [varint(0) + plain_file(b"").join()], "damaged"
     yield "bytes-follow", [first + b"\0"], "damaged"
     yield "wrong-crc", [replace(FIRST, crcs=bytes(8)).as_sweep()], "damaged"
     yield "no-points", [planned([0], rows=0).as_sweep()], "damaged"
@@ -90,7 +90,7 @@ def framing() -> Iterator[tuple[str, bytes, Error]]:
         yield f"format-{name}", replace(plain, format=format).join(), "damaged"
     head = sized(b"file") + bytes(4)
     yield "with-sections", Parts(head, [("future", [b""])], kind=3).join(), "damaged"
-    yield "index-too-long", replace(plain, index=claiming(2**28 + 1)).join(), "any"
+    yield "index-too-long", replace(plain, index=claiming(2**28 + 1)).join(), "limit"
     short = packed(sized(b"") + plain_file(b"").summary)
     yield "index-ends-early", replace(plain, own=varint(0), index=short).join(), "damaged"
 
@@ -114,7 +114,7 @@ def definitions() -> Iterator[tuple[str, Draft, Error]]:
     yield "parity-ragged", with_groups((tag, [*parts[:-1], b""]), second), "damaged"
     skipping = protected(DEFINITIONS, packed(varint(1) + b"".join(NOTES)))
     yield "definitions-skip", with_groups(skipping, second), "damaged"
-    yield "packed-too-long", with_groups(protected(tag, claiming(2**31 + 1)), second), "any"
+    yield "packed-too-long", with_groups(protected(tag, claiming(2**31 + 1)), second), "limit"
     file, schema = NOTES[0], definition(SCHEMA, "type", "jsonschema")
     lists = {
         "definitions-without-file": [schema, NOTES[1]],
@@ -138,12 +138,13 @@ def tables() -> Iterator[tuple[str, Draft, Error]]:
     yield "table-too-long", with_table((table + right).ljust(2**27 + 1, b"\0"), part), "limit"
     yield "table-too-many-records", with_table(varints(2**20 + 1, 0), part), "limit"
     yield "table-no-records", with_table(varints(0, 0), part), "damaged"
+    yield "table-more-tracks", with_table(varints(1, 2) + bytes(12 + 40), part), "damaged"
     yield "track-missing", with_table(table + planes([0, 1], *rows, sizes), part), "damaged"
     huge = planes(order, *rows, [6, 2**33])
     yield "record-too-large", with_table(table + huge, part), "damaged"
     yield "track-lacks-part", with_table(table + right), "damaged"
     yield "track-too-short", with_table(table + right, varint(0) + packed(b"onetw")), "damaged"
-    yield "track-too-long", with_table(table + right, varint(0) + packed(b"onetwo!")), "any"
+    yield "track-too-long", with_table(table + right, varint(0) + packed(b"onetwo!")), "damaged"
     empty = [TRACK, Track(2, [])]
     yield "track-empty", recording([*NOTES, NOTES[1]], empty), "damaged"
     yield "tracks-share-channel", recording(NOTES, [TRACK, TRACK]), "damaged"
@@ -154,7 +155,7 @@ def tables() -> Iterator[tuple[str, Draft, Error]]:
     base = base_of(3, [TRACK])
     yield "base-missing", with_groups(first, records([TRACK], 3)), "damaged"
     line = [base_of(tag, [TRACK], tag - 1) for tag in range(4, 36)]
-    yield "bases-too-many", with_groups(first, base, *line, records([TRACK], 35)), "any"
+    yield "bases-too-many", with_groups(first, base, *line, records([TRACK], 35)), "limit"
 
 
 def stubs() -> Iterator[tuple[str, Draft, Error]]:
@@ -165,22 +166,22 @@ def stubs() -> Iterator[tuple[str, Draft, Error]]:
     right = stub(ROWS)
     yield "stub-encoding", of(right, lidar(encoding="json")), "damaged"
     yield "stub-schema", of(right, lidar(schema="sensor_msgs/msg/Image")), "damaged"
-    yield "stub-cdr", of(stub(ROWS, start=b"\0\3\0\0")), "any"
-    yield "stub-cut", of(right[:-2]), "any"
-    yield "stub-datatype", of(stub(ROWS, [*AXES[:2], ("z", 8, 12, 1)])), "any"
-    yield "stub-field-outside", of(stub(ROWS, [*AXES[:2], ("z", 9, 7, 1)])), "any"
+    yield "stub-cdr", of(stub(ROWS, start=b"\0\3\0\0")), "damaged"
+    yield "stub-cut", of(right[:-2]), "damaged"
+    yield "stub-datatype", of(stub(ROWS, [*AXES[:2], ("z", 8, 12, 1)])), "damaged"
+    yield "stub-field-outside", of(stub(ROWS, [*AXES[:2], ("z", 9, 7, 1)])), "damaged"
     many = right.replace(struct.pack("<II", ROWS, 3), struct.pack("<II", ROWS, 1025))
     yield "stub-too-many-fields", of(many), "limit"
     large = Track(2, [stub(2**21, point_step=513)], [planned([0], rows=2**21).as_sweep()])
-    yield "stub-too-large", recording(lidar(), [large]), "any"
+    yield "stub-too-large", recording(lidar(), [large]), "limit"
     draft = of(right)
     first, (tag, parts) = draft.groups
     yield "sweep-missing", replace(draft, groups=[first, (tag, parts[:-1])]), "damaged"
 
-    yield "stub-no-points", of(stub(0)), "any"
+    yield "stub-no-points", of(stub(0)), "damaged"
     yield "stub-no-axes", of(stub(ROWS, [*AXES[:2], ("w", 8, 7, 1)])), "damaged"
     yield "stub-does-not-fit", of(stub(ROWS + 1)), "damaged"
-    yield "stub-too-many-points", of(stub(2**27)), "any"
+    yield "stub-too-many-points", of(stub(2**27)), "limit"
     misnamed = Track(2, [stub(3, [*AXES, ("ring", 12, 4, 1)], 14)], [sweep_of(3, line="<u2")])
     yield "stub-other-name", replace(recording(lidar(), [misnamed]), origin=draft.origin), "damaged"
     base = base_of(3, [Track(2, [stub(ROWS + 1)], [FIRST.as_sweep()])])

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...reference.basic import sized, varint
 from ...reference.listing import EPOCH, FILE, FOLDER, LINK, Entry
+from .bundle_faults import claiming
 from .bundles import Draft, packed, varints
 from .faults import Fault
 
@@ -54,3 +55,5 @@ def everything() -> Iterator[Fault]:
     files["cut"] = right.join()[:-1]
     for name, data in files.items():
         yield f"listing-{name}", data, "damaged", {}
+    long = replace(right, groups=[(1, [claiming(2**30 + 1)])])
+    yield "listing-too-long", long.join(), "limit", {}

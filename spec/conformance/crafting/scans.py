@@ -195,24 +195,30 @@ def framing() -> Iterator[tuple[str, Draft, Error]]:
     yield "wrong-hash", replace(right, summary=bytes(32) + right.summary[32:]), "damaged"
     yield "wrong-size", replace(right, own=varint(len(HEADER + TEXT) + 1)), "damaged"
     many = right.summary[:80] + varint(2**15 + 1) + bytes(2 * 2**15 + 2)
-    yield "too-many", replace(right, summary=many), "any"
-    yield "wrong-tag", replace(right, groups=[*right.groups, (6, [packed(b"")])]), "any"
+    yield "too-many", replace(right, summary=many), "limit"
+    yield "wrong-tag", replace(right, groups=[*right.groups, (6, [packed(b"")])]), "damaged"
     yield "lines-in-e57", e57([lines()], HEADER + TEXT), "damaged"
     yield "packets-in-ptx", ptx([packets()], logical_bytes("e57", [packets()])), "damaged"
     yield "page-not-full", scans_of("e57", [(XML, [packed(b" ")])], paged(b" ")), "damaged"
     long = bytes(2**22 + 1)
-    yield "bytes-too-long", ptx([(BYTES, [packed(long)])], long), "any"
-    yield "records-of-a-bundle", ptx([lines(records=plain_file(b"").join())], HEADER + TEXT), "any"
-    yield "field-too-wide", e57([packets([(4, 4, 32)], (8, 8, 65))], packet(4, 4, 32)), "any"
-    yield "rows-left-over", ptx([lines(text=TEXT[6:], rows=ROWS - 1)], HEADER + TEXT[6:]), "any"
+    yield "bytes-too-long", ptx([(BYTES, [packed(long)])], long), "limit"
+    many_blocks = PHOTOGRAPH, [varints(1, 2**23 + 1) + photograph()[1][0][2:]]
+    yield "photograph-too-many-blocks", e57([many_blocks], b"\x7f"), "limit"
 
 
 def groups() -> Iterator[tuple[str, Draft]]:
+    yield "records-of-a-bundle", ptx([lines(records=plain_file(b"").join())], HEADER + TEXT)
+    yield "records-foreign", ptx([lines(records=b"?" + ZEROS[1:])], HEADER + TEXT)
+    page = bytes(PAGE)
+    yield "byte-after-last-page", scans_of("e57", [(XML, [packed(page + b" ")])], paged(page))
+
+    yield "field-too-wide", e57([packets([(4, 4, 32)], (8, 8, 65))], packet(4, 4, 32))
     yield "axes-repeat", e57([packets(axes=(0, 1, 1))], packet(4, 4, 4))
     yield "field-lacks-column", e57([packets([(4, 4, 4, 0)], (8, 8, 8, 0))], packet(4, 4, 4, 0))
     yield "stream-left-over", e57([packets([(4, 4, 3)])], packet(4, 4, 3))
     yield "stream-runs-out", e57([packets([(4, 4, 5)])], packet(4, 4, 5))
 
+    yield "rows-left-over", ptx([lines(text=TEXT[6:], rows=ROWS - 1)], HEADER + TEXT[6:])
     yield "wrong-width", ptx([lines(width=4)], HEADER + TEXT)
     yield "wrong-crc", ptx([lines(text=b"")], HEADER + TEXT)
     for name, slots in {
@@ -225,6 +231,7 @@ def groups() -> Iterator[tuple[str, Draft]]:
 
     block = b"\x7f"
     yield "photograph-wrong-size", e57([photograph(size=2)], block)
+    yield "photograph-long-list", e57([photograph(blocks=9)], block)
     yield "photograph-long-pattern", e57([photograph(pattern=bytes(11))], block)
     yield "photograph-code-too-long", e57([photograph(counts=b"\3")], block)
     yield "photograph-no-place", e57([photograph(known=b"\2")], block)
