@@ -1,7 +1,7 @@
 """The Level sections: decodes an octree's trunk and branches."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
 
 import numpy as np
@@ -20,6 +20,8 @@ from osq.runtime.work import Work
 
 _CHECK_PRIME = 4_294_967_291
 _READ_AT_ONCE = 32 << 20
+# A descent's tables take up to some megabytes, however few its cells.
+_MOST_OPEN_BRANCHES = 128
 DRIFT = "decoded data fails its check: the file is malformed, or this machine computes wrongly"
 
 
@@ -58,6 +60,12 @@ class Descent:
                 self.shades.inherit(keys)
             self.keys, self.level = keys, below
         return self
+
+    def closed(self) -> "Descent":
+        """The same cells, without what it would take to go further down."""
+        closed = Descent(self._tree, self.branch, self.keys, self.level, None)
+        closed.shades = self.shades and ShadeCoder([], self.shades.indices)
+        return closed
 
 
 class Tree:
@@ -126,12 +134,13 @@ class Tree:
     def level_by_level(self, last: int, threads: int) -> Iterator[list[Descent]]:
         """All descents at level 1, then at level 2, and so on."""
         descents: Iterable[Descent] = [self.trunk(self.shaded > 0)]
+        branches = range(len(self.head.branches))
         for level in range(1, last + 1):
-            if level == self.head.split + 1:
-                descents = (self.branch(n, self.shaded > 0) for n in range(len(self.head.branches)))
-            descents = list(
-                in_order(lambda descent: descent.descend(descent.level + 1), descents, threads)
-            )
+            starts_anew = level > self.head.split and len(branches) > _MOST_OPEN_BRANCHES
+            if starts_anew or level == self.head.split + 1:
+                descents = (self.branch(number, self.shaded > 0) for number in branches)
+            reached = in_order(partial(Descent.descend, level=level), descents, threads)
+            descents = list(map(Descent.closed, reached) if starts_anew else reached)
             self.check_count(level, sum(len(descent.keys) for descent in descents))
             if level == self.head.split:
                 self._roots = descents[0]

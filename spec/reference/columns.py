@@ -22,11 +22,12 @@ class ColumnChunk:
     ) -> None:
         self.first, *self.streams = map(Cursor, streams)
         self.attributes = attributes
+        self.attribute_bytes = sum(attribute.size for attribute in attributes)
         self.kind = self.first.varint()
         require(self.kind in ((2, 3) if before else (0, 1)), f"a chunk of kind {self.kind}")
         self.runner = before
         if self.kind == 1:
-            most_steps = 160 + 4 * sum(attribute.size for attribute in attributes)
+            most_steps = 64 + 4 * self.attribute_bytes
             description = Description(read_list(self.first, 32 * most_steps + 8192))
             self.runner = Runner(Plan(description, most_steps))
         elif before and self.kind == 2:
@@ -45,7 +46,7 @@ class ColumnChunk:
             return [records[name] for name in record.names or ()]
 
         plan = self.runner.plan
-        at_most(len(plan.steps) * rows, 2**27, "steps times rows")
+        plan.check_work(self.attribute_bytes, rows)
         most = (len(plan.steps) + sum(width for width, _, _ in shapes)) * (rows + 32)
         description = Description(read_list(self.first, most))
         scalings = {s: read_scaling(description) for s in plan.coded()}

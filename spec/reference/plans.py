@@ -6,7 +6,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from .basic import require
+from .basic import at_most, require
 from .fields import Column, Description, Form, read_raw_rows
 from .rays import RayTable
 
@@ -30,6 +30,7 @@ class Op(IntEnum):
 
 
 CODED = Op.PREDICTED, Op.FITTED, Op.MIXED, Op.BEAMS
+COSTLY = Op.MIXED, Op.BEAMS, Op.RAYS, Op.TRACKS
 GUIDES = Op.ROWS_BACK, Op.LAST_ALIKE, Op.LAST_NEARBY
 
 Range = tuple[float, float]
@@ -84,7 +85,7 @@ class Step:
 class Plan:
     def __init__(self, description: Description, most_steps: int) -> None:
         self.steps: dict[int, Step] = {}
-        for number in range(1, description.number(0, most_steps) + 1):
+        for number in range(1, at_most(description.number(0), most_steps, "steps") + 1):
             self.steps[number] = self.read_step(description, number)
         self.table = None if description.at_end else RayTable(description)
 
@@ -106,6 +107,12 @@ class Plan:
 
     def coded(self) -> list[int]:
         return [number for number, step in self.steps.items() if step.op in CODED]
+
+    def check_work(self, attribute_bytes: int, rows: int) -> None:
+        coded, ops = len(self.coded()), [step.op for step in self.steps.values()]
+        at_most(len(ops) - coded, 32 + 4 * coded, "steps that are not coded")
+        at_most(sum(op in COSTLY for op in ops), 8 + attribute_bytes, "costly steps")
+        at_most(len(ops) * rows, 2**26, "steps times rows")
 
     def needed(self, wanted: set[int]) -> list[int]:
         """Those steps and all that they depend on, in the plan's order."""

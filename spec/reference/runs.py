@@ -36,7 +36,7 @@ class Run:
 
         first, before = place - back, None
         if back:
-            require(first >= 0 and self.sweeps[first].first == first, "a wrong first sweep")
+            require(first >= 0 and self.sweeps[-1].first == first, "a wrong first sweep")
             attributes, before = self.sweeps[first].attributes, self.sweeps[first].runner
         else:
             attributes = read_attributes(cursor)
@@ -45,9 +45,7 @@ class Run:
         streams = [cursor.sized() for _ in range(2 + len(attributes))]
         require(cursor.at_end, "bytes follow a sweep's streams")
         if back and Cursor(streams[0]).varint() == 3:
-            between = self.sweeps[first:]
-            require(all(each.first == first for each in between), "a sweep builds on a stranger")
-            before = between[-1].runner
+            before = self.sweeps[-1].runner
         require(before or not back, "a first sweep has no plan")
 
         chunk = ColumnChunk(streams, attributes, before)

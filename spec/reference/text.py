@@ -124,7 +124,7 @@ class Slot:
 
 
 def checked(form: Form, defaults: Form) -> Form:
-    require(isinstance(form, dict) and set(form) <= {*NUMBER, *GAP}, "a form has a wrong item")
+    require(isinstance(form, dict) and set(form) <= set(defaults), "a form has a wrong item")
     form = defaults | form
     for item, default in defaults.items():
         require(type(form[item]) is type(default), f"a form's {item} has the wrong type")
@@ -145,7 +145,7 @@ def read_slots(cursor: Cursor, columns: int, rows: int) -> list[Slot]:
         raise Refusal("damaged", "the forms are not JSON") from None
     require(isinstance(forms, list) and len(forms) == 2 * columns, "a wrong number of slots")
     frame = cursor.sized()
-    exceptions = Cursor(unpack(frame, 2**31) if frame else bytes(2 * columns))
+    exceptions = Cursor(unpack(frame, 2**26) if frame else bytes(2 * columns))
     defaults = [NUMBER] * columns + [GAP] * columns
     return [Slot(*each, exceptions, rows) for each in zip(forms, defaults, strict=True)]
 
@@ -159,6 +159,7 @@ def spell_block(cursor: Cursor, columns: list[list[float]]) -> str:
     for (row, column), cell, after in zip(places, cells, [*cells[1:], ""], strict=True):
         gap = slots[width + column]
         text += [cell, gap.patched(row, spell_gap(cell, after, gap.form(row)))]
+    at_most(sum(map(len, text)), 2**24, "bytes of a block's rows")
     return "".join(text)
 
 

@@ -6,6 +6,8 @@ import pytest
 import osq
 from osq import simulation
 from osq.cloud import PointCloud
+from osq.codec.head import read_head
+from osq.container import Reader
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +53,18 @@ def test_every_level_is_the_one_that_is_asked_for_alone(survey, assert_same_clou
     file = osq.open(osq.encode(survey, model="fast", depth=10))
     for level, cloud in enumerate(file.levels(), 1):
         assert_same_cloud(cloud, file.read(max_level=level))
+
+
+def test_levels_are_the_same_where_branches_are_too_many_to_keep_open(
+    survey, monkeypatch, assert_same_cloud
+):
+    data = osq.encode(survey, model="fast", depth=10, progressive=True, chunk_points=10_000)
+    head, file = read_head(Reader(data)), osq.open(data)
+    assert head.split + 1 < last_stored(file.info)["level"]
+    expected = list(file.levels())
+    monkeypatch.setattr("osq.codec.tree._MOST_OPEN_BRANCHES", 0)
+    for cloud, kept_open in zip(file.levels(), expected, strict=True):
+        assert_same_cloud(cloud, kept_open)
 
 
 def test_packed_colours_are_shaded_channel_by_channel(survey):

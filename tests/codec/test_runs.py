@@ -9,7 +9,8 @@ from osq.cloud import PointCloud
 from osq.codec.decoding.runs import RunDecoder
 from osq.codec.encoding.runs import RunEncoder
 from osq.codec.options import Options, Selection
-from osq.errors import OsqError
+from osq.codec.sweep import Sweep
+from osq.errors import DamagedFileError, OsqError
 from osq.runtime.work import Work
 from osq.simulation.drivers import Driver
 
@@ -82,6 +83,30 @@ def test_sweeps_may_change_in_every_way(sweeps, model, assert_same_cloud):
     decoder = RunDecoder(encode(clouds, model=model), WORK)
     for number in [*range(len(clouds)), *reversed(range(len(clouds)))]:
         assert_same_cloud(decoder.cloud(number, Selection()), clouds[number])
+
+
+def test_a_sweep_may_lack_the_nans_of_those_around_it(sweeps, assert_same_cloud):
+    plain = np.ones(len(sweeps[0]), np.float32)
+    marked = plain.copy()
+    marked.view(np.uint32)[::2] = 0x7FC00000 + np.random.default_rng(0).integers(0, 40, 4800)
+    clouds = [
+        replace(sweep, attributes=sweep.attributes | {"quality": quality})
+        for sweep, quality in zip(sweeps, [marked, plain, marked], strict=False)
+    ]
+    decoder = RunDecoder(encode(clouds), WORK)
+    assert_same_cloud(decoder.cloud(2, Selection()), clouds[2])
+
+
+def test_a_damaged_sweep_is_not_sought_again_for_each_later_one(sweeps):
+    coded = Watched(encode(sweeps))
+    coded[1] = Sweep.read(coded[1])._replace(checksums=bytes(8)).to_bytes()
+    decoder = RunDecoder(coded, WORK)
+    for number in (2, 4):
+        coded.read.clear()
+        with pytest.raises(DamagedFileError):
+            decoder.cloud(number, Selection())
+    assert coded.read == {0, 4}
+    assert len(decoder.cloud(0, Selection())) == len(sweeps[0])
 
 
 @pytest.mark.parametrize("step", [0.001, 0.5])

@@ -29,25 +29,41 @@ class RunDecoder:
         self._run = Run()
         # The sweep whose plan the run has, and the last that it has decoded.
         self._first = self._last = -1
+        # A sweep that failed on the way to a later one. Each of those would try all again.
+        self._broken = -1
 
     def cloud(self, number: int, selection: Selection) -> PointCloud:
         data = self._sweeps[number]
         if data.startswith(FILE):
+            self._first, self._last = -1, number
             return _from_file(data[len(FILE) :], selection, self._work, self._model_path)
         sweep = Sweep.read(data)
         if (first := number - sweep.back) < 0:
             raise DamagedFileError("a sweep builds on one before the start of its run")
         if first != self._first:
+            if sweep.back and self._last == number - 1:
+                raise DamagedFileError("a sweep has neither its own plan nor the one before it")
             start = Sweep.read(self._sweeps[first]) if sweep.back else sweep
+            self._run = Run.of(start.streams[0], start.schema) if sweep.back else Run()
             self._schema, self._first, self._last = start.schema, first, -1
-            self._run = Run.of(start.streams[0], start.schema, start.grid) if sweep.back else Run()
         if builds_on_earlier(sweep.streams[0]):
-            for before in range(self._last + 1 if first <= self._last < number else first, number):
-                self._decode(before, Sweep.read(self._sweeps[before]))
+            self._catch_up(first, number)
         return selected(self._decode(number, sweep), selection, self._work, sweep.grid)
 
+    def _catch_up(self, first: int, number: int) -> None:
+        """Decodes the sweeps that this one builds on."""
+        if first <= self._broken < number:
+            raise DamagedFileError(f"sweep {number + 1} of a run builds on a damaged one")
+        for before in range(self._last + 1 if first <= self._last < number else first, number):
+            try:
+                self._decode(before, Sweep.read(self._sweeps[before]))
+            except DamagedFileError:
+                self._broken = before
+                raise
+
     def _decode(self, number: int, sweep: Sweep) -> PointCloud:
-        schema, first, self._first = self._schema, self._first, -1
+        schema, first = self._schema, self._first
+        self._first = self._last = -1  # A failure leaves the run half changed.
         if sweep.points > most_chunk_points(schema):
             raise LimitError(f"a sweep claims {sweep.points:,} points, more than a chunk holds")
         if len(sweep.streams) != len(LEADING_STREAMS) + len(schema) or number - sweep.back != first:

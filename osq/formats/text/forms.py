@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -33,10 +33,18 @@ class Words:
     cells: Cells
 
     def spelled(self, form: Form, rows: np.ndarray | slice) -> Cells:
+        if form != {}:
+            raise ValueError("an unknown item")
         return self.cells[rows]
 
     def guesses(self, texts: list[bytes], rows: np.ndarray) -> Iterator[Form]:
         yield {}
+
+
+class _Gap(NamedTuple):
+    text: str = " "
+    left: int = 0
+    right: int = 0
 
 
 @dataclass(frozen=True)
@@ -47,9 +55,9 @@ class Gaps:
     after: np.ndarray
 
     def spelled(self, form: Form, rows: np.ndarray | slice) -> Cells:
-        text, left, right = form.get("text", " "), form.get("left", 0), form.get("right", 0)
-        if not all(0 <= size <= _LONGEST_TEXT for size in (len(text), left, right)):
-            raise ValueError("too long")
+        text, left, right = _Gap(**form)
+        if not all(type(n) is int and 0 <= n <= _LONGEST_TEXT for n in (len(text), left, right)):
+            raise ValueError("out of range")
         data = as_array((" " * left + text + " " * right).encode("latin-1"))
         starts = np.minimum(self.before[rows], left)
         return Cells(data, starts, len(data) - np.minimum(self.after[rows], right))
@@ -73,11 +81,12 @@ class Values:
     values: np.ndarray
 
     def spelled(self, form: Form, rows: np.ndarray | slice) -> Cells:
-        items = dict(form)
-        words, notation = tuple(items.pop("words", USUAL_WORDS)), Notation(**items)
-        if not notation.is_valid or [len(word) <= _LONGEST_TEXT for word in words] != [True] * 4:
+        items = {**form}
+        words, notation = items.pop("words", list(USUAL_WORDS)), Notation(**items)
+        fitting = [len(str.encode(word, "latin-1")) <= _LONGEST_TEXT for word in words]
+        if not (notation.is_valid and isinstance(words, list) and fitting == [True] * 4):
             raise ValueError("out of range")
-        return spell(self.values[rows], notation, words)
+        return spell(self.values[rows], notation, tuple(words))
 
     def guesses(self, texts: list[bytes], rows: np.ndarray) -> Iterator[Form]:
         words, numbers = list(USUAL_WORDS), []

@@ -54,7 +54,8 @@ class Notation(NamedTuple):
             and self.rounding in ROUNDINGS
             and all(0 <= count <= MOST_DIGITS for count in counts)
             and (self.digits > 0 or self.rounding != SIGNIFICANT)
-            and self.lead in (0, 1)
+            and {self.lead, self.plus, self.bare, self.exponent_plus} <= {0, 1}
+            and all(0 <= byte <= 255 for byte in (self.mark, self.letter))
             and 1 <= self.exponent_digits <= 4
         )
 

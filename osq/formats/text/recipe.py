@@ -14,7 +14,7 @@ import zstandard
 
 from osq.cloud import PointCloud
 from osq.container import Cursor, sized, varint
-from osq.errors import DamagedFileError
+from osq.errors import DamagedFileError, LimitError
 from osq.formats import limits
 from osq.formats.chunking import Dispenser
 from osq.formats.text.cells import Cells, joined
@@ -28,6 +28,7 @@ _SAMPLE = 96
 _ALL = slice(None)
 _LENGTH = np.dtype("<u4")
 _MOST_CELLS = 1 << 22  # In a block: more than its bytes, and the cells that pad its rows.
+_MOST_ROW_BYTES = 1 << 24  # In a block. The readers' blocks have an eighth of this.
 _MOST_EXCEPTION_BYTES = 1 << 26  # More than what a block of nothing but patches needs.
 _WHAT = "the recipe of the text"
 
@@ -150,6 +151,8 @@ def _rows(contents: Contents, forms: list[list[Form]], packed: bytes) -> memoryv
     exceptions = Cursor(plain or bytes(len(forms)), _WHAT)
     cells = [_spelled(_slot(c), f, exceptions) for c, f in zip(contents, forms, strict=False)]
     gaps = [_spelled(g, f, exceptions) for g, f in zip(_gaps(cells), forms[width:], strict=True)]
+    if sum(int(part.lengths.sum()) for part in (*cells, *gaps)) > _MOST_ROW_BYTES:
+        raise LimitError(f"{_WHAT} has a block of over {_MOST_ROW_BYTES:,} bytes")
     return joined([part for pair in zip(cells, gaps, strict=True) for part in pair]).data.data
 
 
@@ -157,6 +160,8 @@ def _spelled(slot: Slot, forms: list[Form], exceptions: Cursor) -> Cells:
     cells, choices = slot.spelled(forms[0], _ALL), np.frombuffer(exceptions.sized(), np.uint8)
     if len(forms) > _MOST_FORMS or choices[choices != _PATCHED].max(initial=0) >= len(forms):
         raise ValueError("no such form")
+    if len(choices) > len(cells):
+        raise ValueError("no such row")
     for number, form in enumerate(forms[1:], 1):
         rows = np.flatnonzero(choices == number)
         cells = cells.replaced(rows, slot.spelled(form, rows))
@@ -164,6 +169,8 @@ def _spelled(slot: Slot, forms: list[Form], exceptions: Cursor) -> Cells:
         return cells
     kept, heads = np.frombuffer(exceptions.take(len(rows)), np.uint8), cells[rows]
     lengths = np.frombuffer(exceptions.take(len(rows) * _LENGTH.itemsize), _LENGTH).astype(np.int64)
-    heads = Cells(heads.data, heads.starts, np.minimum(heads.starts + kept, heads.stops))
+    if (kept > heads.lengths).any():
+        raise ValueError("a patch keeps more than there is")
+    heads = Cells(heads.data, heads.starts, heads.starts + kept)
     tails = Cells.packed(exceptions.take(int(lengths.sum())), lengths)
     return cells.replaced(rows, joined([heads, tails]))

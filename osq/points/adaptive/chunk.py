@@ -11,7 +11,7 @@ from osq.geometry.grid import Grid
 from osq.points.adaptive.neighbours import PAD
 from osq.points.adaptive.rows import padded
 from osq.points.adaptive.segment import Segment
-from osq.points.adaptive.steps import Layout, Step
+from osq.points.adaptive.steps import AdaptiveStep, Layout
 from osq.points.columns import Column
 from osq.points.description import Description
 from osq.points.forms import Form
@@ -26,7 +26,7 @@ MAX_POINTS = 2**22 - 1
 
 
 @dataclass(eq=False)
-class Field:
+class FieldColumns:
     """The columns of one field that varies: its labels, then those of each component in turn.
 
     Attributes
@@ -42,7 +42,7 @@ class Field:
     columns: list[Column]
     first: int = 0
     rank: int = 0
-    steps: list[Step] = field(default_factory=list)
+    steps: list[AdaptiveStep] = field(default_factory=list)
 
     @property
     def numbered(self) -> dict[int, Column]:
@@ -60,12 +60,12 @@ class Field:
         return [*numbers, len(self.steps), *(n for step in self.steps for n in step.describe())]
 
     @classmethod
-    def read(cls, description: Description, rank: int, form: Form, first: int) -> "Field":
+    def read(cls, description: Description, rank: int, form: Form, first: int) -> "FieldColumns":
         count = form.patterns.shape[1] * form.columns_a_value
         labels = Column(description.take(high=0), len(form.patterns))
         read = cls(form, labels, [Column.read(description) for _ in range(count)], first, rank)
         numbered, steps = read.numbered, description.take(0, count + 1)
-        read.steps = [Step.read(description, numbered) for _ in range(steps)]
+        read.steps = [AdaptiveStep.read(description, numbered) for _ in range(steps)]
         return read
 
 
@@ -81,7 +81,7 @@ def given_columns(grid: Grid, cells: np.ndarray, row_leaves: np.ndarray) -> dict
     return given
 
 
-def all_columns(fields: Iterable[Field]) -> dict[int, Column]:
+def all_columns(fields: Iterable[FieldColumns]) -> dict[int, Column]:
     columns = dict.fromkeys(range(1, FIRST_COLUMN), Column(0, 255))
     columns |= dict.fromkeys(CELLS, Column(0, 2**21))
     for each in fields:
@@ -95,8 +95,8 @@ def segment_rows(layout: Layout, count: int) -> Iterator[slice]:
 
 
 def code_segments(
-    layout: Layout, fields: list[Field], coders: list[list[Coder]], codes: dict[int, np.ndarray],
-    count: int, threads: int,
+    layout: Layout, fields: list[FieldColumns], coders: list[list[Coder]],
+    codes: dict[int, np.ndarray], count: int, threads: int,
 ) -> None:  # fmt: skip
     """Runs the steps of `fields`, which are in coding order, with a coder each for every segment.
 

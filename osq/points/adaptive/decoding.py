@@ -15,7 +15,7 @@ from osq.fields import Schema
 from osq.geometry import octree
 from osq.points import Keep, Placing
 from osq.points.adaptive import chunk
-from osq.points.adaptive.chunk import FIRST_COLUMN, MAX_POINTS, Field
+from osq.points.adaptive.chunk import FIRST_COLUMN, MAX_POINTS, FieldColumns
 from osq.points.adaptive.description import read_description
 from osq.points.adaptive.labels import with_labelled
 from osq.points.adaptive.order import decode_order
@@ -35,12 +35,12 @@ class FieldReader:
     def __init__(self, layout: Layout, count: int, given: dict[int, np.ndarray]) -> None:
         self._layout, self._count = layout, count
         self._codes = dict(given)
-        self._coders: dict[Field, list[range_coder.Coder]] = {}
+        self._coders: dict[FieldColumns, list[range_coder.Coder]] = {}
         self._first = FIRST_COLUMN
 
     def read(
         self, stream: bytes, dtype: np.dtype, stored: np.dtype, width: int
-    ) -> Field | np.ndarray:
+    ) -> FieldColumns | np.ndarray:
         """The next field, or its one row if it is constant. `stored` is the type of whole rows."""
         if not stream:
             return np.zeros(width, stored)
@@ -50,7 +50,7 @@ class FieldReader:
         if not (rank := description.take(0)):
             return from_bits(description.take_many(width), stored)
         form = Form.read(description, dtype, stored, width)
-        field = Field.read(description, rank - 1, form, self._first)
+        field = FieldColumns.read(description, rank - 1, form, self._first)
         self._first += 1 + len(field.columns)
         segments = range(self._layout.segments)
         self._coders[field] = [range_coder.decoder(cursor.sized()) for _ in segments]
@@ -66,11 +66,11 @@ class FieldReader:
         coders = [self._coders[field] for field in ranked]
         chunk.code_segments(self._layout, ranked, coders, self._codes, self._count, threads)
 
-    def kept(self, field: Field) -> np.ndarray | slice:
+    def kept(self, field: FieldColumns) -> np.ndarray | slice:
         """The rows that the field's columns hold."""
         return self._codes[field.first] == 0 if field.first in self._codes else slice(None)
 
-    def values(self, field: Field, anchors: list[np.ndarray] | None = None) -> np.ndarray:
+    def values(self, field: FieldColumns, anchors: list[np.ndarray] | None = None) -> np.ndarray:
         """The values of the kept rows."""
         form, kept = field.form, self.kept(field)
         count = self._count if isinstance(kept, slice) else np.count_nonzero(kept)
@@ -89,7 +89,7 @@ class FieldReader:
                 values[:, component] = form.join(numbers)
         return values
 
-    def all_rows(self, field: Field, values: np.ndarray) -> np.ndarray:
+    def all_rows(self, field: FieldColumns, values: np.ndarray) -> np.ndarray:
         """All rows, from the kept ones."""
         if field.first not in self._codes:
             return values
@@ -113,14 +113,14 @@ def decode_points(
     reader = FieldReader(layout, count, given)
     like = no_positions(grid)
     located = reader.read(streams[1], coded_type(grid), like.positions.dtype, 3)
-    if not isinstance(located, Field) or located.form.method == BYTES:
+    if not isinstance(located, FieldColumns) or located.form.method == BYTES:
         raise DamagedFileError("the points' positions are described wrongly")
     fields = {}
     for (name, (dtype, shape)), stream in zip(schema.items(), streams[2:], strict=True):
         own, width = table_type(dtype), table_width(dtype, shape)
         fields[name] = reader.read(stream if width else b"", own, own, width)
     names = [name for name in schema if keep is None or name in keep]
-    wanted = [one for one in (located, *map(fields.get, names)) if isinstance(one, Field)]
+    wanted = [one for one in (located, *map(fields.get, names)) if isinstance(one, FieldColumns)]
     reader.run(threads, max(field.rank for field in wanted))
 
     def restore_positions() -> np.ndarray:
@@ -133,7 +133,7 @@ def decode_points(
 
     def restore(name: str) -> np.ndarray:
         field, (dtype, shape) = fields[name], schema[name]
-        if isinstance(field, Field):
+        if isinstance(field, FieldColumns):
             table = reader.all_rows(field, reader.values(field))
         else:
             table = np.full((count, len(field)), field)

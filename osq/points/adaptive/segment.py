@@ -6,7 +6,7 @@ from osq.entropy.range_coder import Coder
 from osq.points.adaptive import counted, measures
 from osq.points.adaptive.neighbours import LINKS, PAD, link_rows
 from osq.points.adaptive.rows import Rows, last_alike, plain_rows
-from osq.points.adaptive.steps import NO_COLUMN, Layout, Step
+from osq.points.adaptive.steps import NO_COLUMN, AdaptiveStep, Layout
 from osq.points.columns import LISTED, Column
 from osq.runtime.float_lanes import LANES
 
@@ -45,19 +45,19 @@ class Segment:
                 rows = rows._replace(links=link_rows(self._points, layout.spacing))
         self._rows = rows
 
-    def code(self, step: Step, coder: Coder, codes: np.ndarray) -> None:
+    def code(self, step: AdaptiveStep, coder: Coder, codes: np.ndarray) -> None:
         """Encodes a step's padded codes, a row for each column, or decodes into them."""
         links = self._run(step, coder, codes, self._count_hints, self._guess_hints)
         self._rows = self._rows._replace(links=links)
         self.add(dict(zip(step.columns, codes, strict=True)))
 
-    def rehearse(self, step: Step, coder: Coder, codes: np.ndarray) -> None:
+    def rehearse(self, step: AdaptiveStep, coder: Coder, codes: np.ndarray) -> None:
         """Encodes a step and leaves no trace of it."""
         guess_hints = self._guess_hints.copy() if step.mixture else self._guess_hints
         self._run(step, coder, codes, self._count_hints.copy(), guess_hints)
 
     def _run(
-        self, step: Step, coder: Coder, codes: np.ndarray, count_hints: np.ndarray,
+        self, step: AdaptiveStep, coder: Coder, codes: np.ndarray, count_hints: np.ndarray,
         guess_hints: np.ndarray,
     ) -> np.ndarray:  # fmt: skip
         """Returns the links as the step leaves them."""
@@ -73,8 +73,8 @@ class Segment:
         return rows.links
 
     def _run_mixed(
-        self, step: Step, coder: Coder, codes: np.ndarray, keys: tuple[np.ndarray, ...], rows: Rows,
-        hints: np.ndarray,
+        self, step: AdaptiveStep, coder: Coder, codes: np.ndarray, keys: tuple[np.ndarray, ...],
+        rows: Rows, hints: np.ndarray,
     ) -> np.ndarray:  # fmt: skip
         columns, axes = [self.columns[number] for number in step.columns], len(step.columns)
         values = self._places((*step.parents[: 4 - axes], *[NO_COLUMN] * axes))

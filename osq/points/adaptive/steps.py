@@ -15,7 +15,7 @@ _NONE = (NO_COLUMN,) * 3
 
 
 @dataclass(frozen=True)
-class Step:
+class AdaptiveStep:
     """One column, or three axes together, and how it is coded.
 
     Attributes
@@ -43,7 +43,7 @@ class Step:
         return [len(self.columns), *self.columns, self.gaps, *self.keys, *self.parents, *coding]
 
     @classmethod
-    def read(cls, description: Description, columns: dict[int, Column]) -> "Step":
+    def read(cls, description: Description, columns: dict[int, Column]) -> "AdaptiveStep":
         """`columns` are those of the step's field."""
         own = tuple(description.take_many(description.take(1, 3)).tolist())
         gaps, *others = description.take_many(7).tolist()

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from osq.errors import ModelError
-from osq.points.tabled.predictors import Rows
+from osq.points.tabled.predictors import GuidedRows
 
 _COUNT = 256
 
@@ -22,9 +22,9 @@ def _numbers(seed: int) -> np.ndarray:
     return np.cumsum((rows * rows * 7919 + seed * 104_729) % 61 - 27) + 4000 * seed
 
 
-def _rows() -> Rows:
+def _rows() -> GuidedRows:
     before = np.arange(-1, _COUNT - 1, dtype=np.int32).clip(0)
-    return Rows(np.zeros(_COUNT, np.bool_), before, before, before)
+    return GuidedRows(np.zeros(_COUNT, np.bool_), before, before, before)
 
 
 def _fit() -> np.ndarray:

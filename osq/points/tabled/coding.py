@@ -80,7 +80,7 @@ def _is_plain(step: Step) -> bool:
     return is_zero and not (step.clues.gaps or step.parents[0])
 
 
-def prediction_of(sheet: Sheet, step: Step) -> tuple[np.ndarray, int, int, predictors.Rows]:
+def prediction_of(sheet: Sheet, step: Step) -> tuple[np.ndarray, int, int, predictors.GuidedRows]:
     predictor, factor = step.prediction
     parent = (sheet.numbers if predictor == predictors.RATIO else sheet.raw)(step.parents[0])
     return parent, factor, predictor, sheet.rows(step)

@@ -1,5 +1,6 @@
 """Reads a chunk's plan, and decodes the columns that the wanted fields depend on."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -7,20 +8,20 @@ import numpy as np
 
 from osq.cloud import PointCloud
 from osq.container import Cursor
-from osq.errors import DamagedFileError, LimitError
+from osq.errors import DamagedFileError
 from osq.fields import Schema
 from osq.geometry.grid import Grid
 from osq.points import Keep, Placing
 from osq.points.tabled import plan as plans
 from osq.points.tabled.coding import decode_column
-from osq.points.tabled.plan import CONTINUED, OWN, ZSTANDARD, Field, FieldType, Plan
+from osq.points.tabled.limits import MOST_CONTINUED_STEPS, at_most, check_work
+from osq.points.tabled.plan import CONTINUED, OWN, PLAN, ZSTANDARD, Assembly, FieldType, Plan
 from osq.points.tabled.records import decompress_rows
-from osq.points.tabled.sheet import FIRST_PATTERN, MOST_CONTINUED_STEPS, Sheet
+from osq.points.tabled.sheet import FIRST_PATTERN, Sheet
 from osq.points.tabled.steps import Step
 from osq.points.values import coded_type, no_positions, positions_of, table_type, table_width
 
 _MOST_EARLIER = 2
-_WHAT = "the plan of the points"
 
 
 @dataclass
@@ -31,10 +32,10 @@ class Run:
     sheets: tuple[Sheet, ...] = ()
 
     @classmethod
-    def of(cls, stream: bytes, schema: Schema, grid: Grid) -> "Run":
+    def of(cls, stream: bytes, schema: Schema) -> "Run":
         """One that has the plan in a sweep's first stream, if that has any."""
-        cursor = Cursor(stream, _WHAT)
-        return cls(Plan.read(cursor, field_types(schema, grid)) if cursor.varint() == OWN else None)
+        cursor = Cursor(stream, PLAN)
+        return cls(Plan.read(cursor, _bytes_of(schema)) if cursor.varint() == OWN else None)
 
     def sheet(self, count: int, plan: Plan, continued: bool) -> Sheet:
         if not continued:
@@ -47,14 +48,18 @@ class Run:
 
 
 def has_own_plan(stream: bytes) -> bool:
-    return Cursor(stream, _WHAT).varint() <= OWN
+    return Cursor(stream, PLAN).varint() <= OWN
 
 
 def builds_on_earlier(stream: bytes) -> bool:
-    return Cursor(stream, _WHAT).varint() == CONTINUED
+    return Cursor(stream, PLAN).varint() == CONTINUED
 
 
-def field_types(schema: Schema, grid: Grid) -> list[FieldType]:
+def _bytes_of(schema: Schema) -> int:
+    return sum(dtype.itemsize * math.prod(shape) for dtype, shape in schema.values())
+
+
+def _field_types(schema: Schema, grid: Grid) -> list[FieldType]:
     """Those of the positions, then of each attribute."""
     types = [FieldType(coded_type(grid), no_positions(grid).positions.dtype, 3)]
     for dtype, shape in schema.values():
@@ -68,21 +73,22 @@ def decode_points(
 ) -> PointCloud:  # fmt: skip
     """`run` is needed by a sweep without a plan of its own, and is brought up to date."""
     grid, names = placing.grid, [name for name in schema if keep is None or name in keep]
-    types, cursor = field_types(schema, grid), Cursor(streams[0], _WHAT)
+    types, cursor = _field_types(schema, grid), Cursor(streams[0], PLAN)
     kind, places = cursor.varint(), {name: place for place, name in enumerate(schema, 1)}
     if placing.leaves is not None or kind not in plans.KINDS:
-        raise DamagedFileError("the plan of the points is of an impossible kind")
+        raise DamagedFileError(f"{PLAN} is of an impossible kind")
     wanted = [0, *(places[name] for name in names)]
     if kind == ZSTANDARD:
         tables = decompress_rows(streams[1], types, count)
         tables = [tables[place] for place in wanted]
     else:
         run = run or Run()
-        plan = Plan.read(cursor, types) if kind == OWN else run.plan
+        plan = Plan.read(cursor, _bytes_of(schema)) if kind == OWN else run.plan
         if plan is None or (kind == CONTINUED and not run.sheets):
             raise DamagedFileError("a sweep builds on earlier ones, and there are none")
-        if kind == CONTINUED and len(plan.steps) > MOST_CONTINUED_STEPS:
-            raise LimitError(f"a sweep that builds on others has over {MOST_CONTINUED_STEPS} steps")
+        check_work(plan.steps, _bytes_of(schema), count)
+        if kind == CONTINUED:
+            at_most(len(plan.steps), MOST_CONTINUED_STEPS, "steps that build on earlier sweeps")
         sheet = run.sheet(count, plan, kind == CONTINUED)
         sheet.columns, fields = plans.read_fields(cursor, plan, types, count)
         chosen = [fields[place] for place in wanted]
@@ -98,9 +104,9 @@ def decode_points(
 
 
 def _decode_steps(
-    sheet: Sheet, plan: Plan, fields: list[Field | np.ndarray], streams: Sequence[bytes]
+    sheet: Sheet, plan: Plan, fields: list[Assembly | np.ndarray], streams: Sequence[bytes]
 ) -> None:
-    needed: set[Step | None] = {step for f in fields if isinstance(f, Field) for step in f.steps}
+    needed: set[Step | None] = {step for f in fields if isinstance(f, Assembly) for step in f.steps}
     for step in reversed(plan.steps):
         if step in needed:
             needed.update(step.inputs)
@@ -108,7 +114,7 @@ def _decode_steps(
     for step in plan.steps:
         if step.is_coded:
             if step.stream >= len(cursors):
-                raise DamagedFileError("the plan of the points names a stream that they lack")
+                raise DamagedFileError(f"{PLAN} names a stream that they lack")
             data = cursors[step.stream].sized()
             if step in needed:
                 decode_column(sheet, step, data)
@@ -116,7 +122,7 @@ def _decode_steps(
             sheet.numbers(step)  # In order, so that a long chain of steps needs no recursion.
 
 
-def _table(sheet: Sheet, field: Field | np.ndarray, grid: Grid | None) -> np.ndarray:
+def _table(sheet: Sheet, field: Assembly | np.ndarray, grid: Grid | None) -> np.ndarray:
     """A field's N x k values. Only the positions come with the grid."""
     if isinstance(field, np.ndarray):
         return np.full((sheet.count, len(field)), field)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osq.points.tabled.predictors import Rows
+from osq.points.tabled.predictors import GuidedRows
 from osq.runtime.compiling import as_int, inlined, kernel
 from osq.runtime.float_lanes import (
     LANES,
@@ -115,8 +115,9 @@ def _within(guide: int, row: int, first: int) -> np.uint64:
 
 @inlined
 def _gather(
-    terms: Terms, rows: Rows, first: int, start: int, lane: int, tile: np.ndarray, bases: np.ndarray
-) -> None:
+    terms: Terms, rows: GuidedRows, first: int, start: int, lane: int, tile: np.ndarray,
+    bases: np.ndarray,
+) -> None:  # fmt: skip
     """Notes what is known beforehand of some rows of a strip. Row by row, the caches would miss."""
     places = range(np.uint64(max(min(_TILE, len(rows.guides) - start), 0)))
     lanes, own, rest = np.uint64(LANES), np.uint64(lane), np.uint64(start)
@@ -134,7 +135,7 @@ def _gather(
 
 @kernel
 def _run(
-    decoding: bool, codes: np.ndarray, terms: Terms, rows: Rows, misses: np.ndarray,
+    decoding: bool, codes: np.ndarray, terms: Terms, rows: GuidedRows, misses: np.ndarray,
     state: np.ndarray, tile: np.ndarray, bases: np.ndarray,
 ) -> None:  # fmt: skip
     # An odd length keeps the strips off one another's cache sets.
@@ -176,12 +177,12 @@ def _run(
             _solve(state)
 
 
-def find_misses(codes: np.ndarray, terms: Terms, rows: Rows, misses: np.ndarray) -> None:
+def find_misses(codes: np.ndarray, terms: Terms, rows: GuidedRows, misses: np.ndarray) -> None:
     """A miss is negative on the prediction's side."""
     _run(False, codes, terms, rows, misses, *_initial_state())
 
 
-def undo_misses(codes: np.ndarray, terms: Terms, rows: Rows) -> None:
+def undo_misses(codes: np.ndarray, terms: Terms, rows: GuidedRows) -> None:
     """Turns misses into codes, in place."""
     _run(True, codes, terms, rows, codes, *_initial_state())
 

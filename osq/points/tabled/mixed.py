@@ -7,9 +7,9 @@ import numpy as np
 from osq.entropy.range_coder import Coder
 from osq.points.adaptive import measures
 from osq.points.adaptive.neighbours import FAR, LINKS, NEAR, NEXT_FAR, NEXT_NEAR, OTHER_FAR, PAD
-from osq.points.adaptive.rows import Rows as MixedRows
+from osq.points.adaptive.rows import Rows
 from osq.points.columns import WHOLE, Column
-from osq.points.tabled.predictors import Rows
+from osq.points.tabled.predictors import GuidedRows
 from osq.runtime.compiling import compiled
 from osq.runtime.float_lanes import LANES
 
@@ -31,8 +31,9 @@ def new_state(blocks: int) -> measures.State:
 
 
 def code_mixed_column(
-    coder: Coder, codes: np.ndarray, column: Column, rows: Rows, known: Known, state: measures.State
-) -> np.ndarray:
+    coder: Coder, codes: np.ndarray, column: Column, rows: GuidedRows, known: Known,
+    state: measures.State,
+) -> np.ndarray:  # fmt: skip
     """Encodes the codes of rows that are no gaps, or decodes them. Gaps' codes are left undefined.
 
     The earlier sweeps stand in front, as rows that are skipped but can be linked to.
@@ -56,7 +57,7 @@ def code_mixed_column(
 
 
 @compiled
-def _linked(rows: Rows, keys: np.ndarray, first: int) -> MixedRows:
+def _linked(rows: GuidedRows, keys: np.ndarray, first: int) -> Rows:
     count = len(keys)
     gaps, kinds = np.ones(first + count, np.bool_), np.zeros(first + count, np.uint8)
     guides, akin = np.arange(first + count).astype(np.int32), np.zeros(first + count, np.int32)
@@ -75,4 +76,4 @@ def _linked(rows: Rows, keys: np.ndarray, first: int) -> MixedRows:
         links[at, OTHER_FAR] = (
             PAD + count + row if first > PAD + count else first + rows.guides[other]
         )
-    return MixedRows(gaps, kinds, akin, guides, links)
+    return Rows(gaps, kinds, akin, guides, links)

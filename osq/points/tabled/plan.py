@@ -8,20 +8,19 @@ import numpy as np
 from osq.container import Cursor, sized, varint
 from osq.entropy import tabled
 from osq.entropy.tabled import Coding
-from osq.errors import DamagedFileError, LimitError
+from osq.errors import DamagedFileError
 from osq.points.columns import Column
 from osq.points.description import Description
 from osq.points.forms import Form, bits_of, from_bits
-from osq.points.tabled.rays import MAX_BEAMS, PARTS, RayTable
+from osq.points.tabled.limits import at_most, most_steps
+from osq.points.tabled.rays import MAX_TABLED_BEAMS, PARTS, RayTable
 from osq.points.tabled.steps import Op, Step, describe, read_steps
 
 #: The chunk's rows are compressed by Zstandard, and it has no plan; it has a plan of its own; it
 #: has that of its run's first sweep; or it has that, and builds on the sweeps before.
 KINDS = ZSTANDARD, OWN, SHARED, CONTINUED = range(4)
-_WHAT = "the plan of the points"
-_STEPS_A_BYTE, _SPARE_STEPS, _NUMBERS_A_STEP = 4, 160, 32
-# Each step makes a column, which a decoder holds in memory.
-_MOST_CELLS = 1 << 27
+PLAN = "the plan of the points"
+_NUMBERS_A_STEP = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +34,10 @@ class Plan:
         return pack([*describe(self.steps), *(self.table.describe() if self.table else [])])
 
     @classmethod
-    def read(cls, cursor: Cursor, types: "list[FieldType]") -> "Plan":
-        most = _SPARE_STEPS + _STEPS_A_BYTE * sum(
-            one.stored.itemsize * one.width for one in types[1:]
-        )
-        description = unpack(cursor, _NUMBERS_A_STEP * most + 2 * MAX_BEAMS * len(PARTS))
-        steps = read_steps(description, most)
+    def read(cls, cursor: Cursor, attribute_bytes: int) -> "Plan":
+        most = most_steps(attribute_bytes)
+        description = unpack(cursor, _NUMBERS_A_STEP * most + 2 * MAX_TABLED_BEAMS * len(PARTS))
+        steps = read_steps(description, at_most(description.take(0), most, "steps"))
         return cls(steps, None if description.at_end else RayTable.read(description))
 
 
@@ -52,8 +49,8 @@ class FieldType(NamedTuple):
     width: int
 
 
-class Field(NamedTuple):
-    """Each of a form's columns is made by a step, or is one number in every row."""
+class Assembly(NamedTuple):
+    """How a field is put together. Each column is made by a step, or is one number throughout."""
 
     form: Form
     labels: Step | None
@@ -64,7 +61,9 @@ class Field(NamedTuple):
         return [one for one in (self.labels, *self.columns) if isinstance(one, Step)]
 
 
-def pack_fields(plan: Plan, columns: dict[Step, Column], fields: list[Field | np.ndarray]) -> bytes:
+def pack_fields(
+    plan: Plan, columns: dict[Step, Column], fields: list[Assembly | np.ndarray]
+) -> bytes:
     """A field that is given as one row has that row throughout."""
     places: dict[Step | None, int] = {step: n for n, step in enumerate(plan.steps, 1)} | {None: 0}
     numbers = [n for step in plan.steps if step.is_coded for n in _describe(step, columns[step])]
@@ -80,9 +79,7 @@ def pack_fields(plan: Plan, columns: dict[Step, Column], fields: list[Field | np
 
 def read_fields(
     cursor: Cursor, plan: Plan, types: list[FieldType], count: int
-) -> tuple[dict[Step, Column], list[Field | np.ndarray]]:
-    if len(plan.steps) * count > _MOST_CELLS:
-        raise LimitError(f"{_WHAT} has over {_MOST_CELLS:,} numbers in its columns")
+) -> tuple[dict[Step, Column], list[Assembly | np.ndarray]]:
     values = sum(one.width for one in types)
     description = unpack(cursor, (len(plan.steps) + values) * (count + _NUMBERS_A_STEP))
     columns = {step: _read_column(description) for step in plan.steps if step.is_coded}
@@ -90,17 +87,17 @@ def read_fields(
     def take_step() -> Step | None:
         place = description.take(0, len(plan.steps))
         if place and plan.steps[place - 1].is_guide:
-            raise DamagedFileError(f"{_WHAT} takes a guide for values")
+            raise DamagedFileError(f"{PLAN} takes a guide for values")
         return plan.steps[place - 1] if place else None
 
-    fields: list[Field | np.ndarray] = []
+    fields: list[Assembly | np.ndarray] = []
     for coded, stored, width in types:
         if not description.take(0, 1):
             fields.append(from_bits(description.take_many(width), stored))
             continue
         form, labels = Form.read(description, coded, stored, width), take_step()
         made = [take_step() or description.take() for _ in range(width * form.columns_a_value)]
-        fields.append(Field(form, labels, made))
+        fields.append(Assembly(form, labels, made))
     return columns, fields
 
 
@@ -131,8 +128,8 @@ def pack(numbers: list[int]) -> bytes:
 
 def unpack(cursor: Cursor, most: int) -> Description:
     if (count := cursor.varint()) > most:
-        raise DamagedFileError(f"{_WHAT} holds too many numbers")
+        raise DamagedFileError(f"{PLAN} holds too many numbers")
     around = tabled.featureless(count)
     return Description(
-        tabled.decode(cursor.sized(), Coding(), around, tabled.new_tables())[0], _WHAT
+        tabled.decode(cursor.sized(), Coding(), around, tabled.new_tables())[0], PLAN
     )

@@ -14,7 +14,7 @@ from osq.runtime.wrapping import minus, plus, times
 PREDICTORS = ZERO, GUIDE, SLOPE, SMOOTH, BLEND, RATIO = range(6)
 
 
-class Rows(NamedTuple):
+class GuidedRows(NamedTuple):
     """Rows in `gaps` copy the code of their row in `sources`. The others are guides."""
 
     gaps: np.ndarray
@@ -30,7 +30,7 @@ def _value(codes: np.ndarray, parent: np.ndarray, factor: int, row: int) -> int:
 
 @inlined
 def prediction(
-    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: Rows, row: int
+    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: GuidedRows, row: int
 ) -> int:
     if predictor == RATIO and row:
         guide = np.uint64(rows.guides[row])
@@ -57,7 +57,7 @@ def prediction(
 
 @kernel
 def find_misses(
-    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: Rows,
+    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: GuidedRows,
     misses: np.ndarray,
 ) -> None:  # fmt: skip
     """`factor` times `parent` is expected of a code.
@@ -71,7 +71,7 @@ def find_misses(
 
 @kernel
 def undo_misses(
-    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: Rows
+    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: GuidedRows
 ) -> None:
     """Turns misses into codes, in place."""
     for row in range(np.uint64(len(codes))):
@@ -80,7 +80,7 @@ def undo_misses(
 
 
 @compiled
-def filled(given: np.ndarray, rows: Rows) -> np.ndarray:
+def filled(given: np.ndarray, rows: GuidedRows) -> np.ndarray:
     """The codes, with those that a decoder will give the skipped rows."""
     codes = np.empty_like(given)
     codes[0] = 0

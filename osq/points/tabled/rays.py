@@ -16,7 +16,7 @@ from osq.points.description import Description
 from osq.points.tabled.reals import SINGLE, cosines_and_sines, number_of, single
 from osq.runtime.compiling import compiled, inlined, kernel
 
-MAX_BEAMS = 512
+MAX_TABLED_BEAMS = 512
 #: A table counts angles in billionths of a degree, and lengths in billionths of the file's unit.
 BILLION = 10**9
 #: A beam's two angles; what it adds to a range; where it starts, outward, sideways and up; and by
@@ -48,12 +48,6 @@ class Rounds(IntFlag):
     ONE_OFFSET = 1024
     #: It holds the width of a step in radians, and multiplies that.
     WIDTH = 2048
-
-
-_UNIT, _DISTANCE, _SINGLE_CONSTANTS, _PRODUCTS, _DEGREES, _STEP, _AZIMUTH, _DIRECTION = (
-    1 << bit for bit in range(8)
-)
-_TURNS_DIRECTION, _LOOKS_UP, _ONE_OFFSET, _WIDTH = (1 << bit for bit in range(8, 12))
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +84,7 @@ class RayTable:
     def read(cls, description: Description) -> "RayTable":
         rounds, steps = description.take(0, sum(Rounds)), description.take(1, _MOST_STEPS)
         unit, facing = description.take(1, _MOST_PART), description.take(0, 7)
-        beams = np.zeros((description.take(1, MAX_BEAMS), len(PARTS)), np.int64)
+        beams = np.zeros((description.take(1, MAX_TABLED_BEAMS), len(PARTS)), np.int64)
         for part in beams.T:
             if pitch := description.take():
                 part[:] = np.cumsum(description.take_many(len(part))) * pitch
@@ -125,7 +119,7 @@ def pose_numbers(matrix: np.ndarray) -> np.ndarray:
 
 @compiled
 def _constants(parts: np.ndarray, rounds: int) -> np.ndarray:
-    count, narrow = len(parts), rounds & _SINGLE_CONSTANTS
+    count, narrow = len(parts), rounds & Rounds.CONSTANTS.value
     constants, angles = np.empty((count, _CONSTANTS)), np.empty(2 * count)
     for beam in range(count):
         for part in range(LIFT + 1):
@@ -155,21 +149,23 @@ def step_angle(step: int, steps: int, rounds: int) -> float:
     """A step's azimuth in radians, before the beam's turn is added."""
     whole = np.float64(np.int32(step))
     whole -= steps * np.floor((whole + 0.5) * (1 / steps))
-    if rounds & _WIDTH:
-        return single(whole * single(2 * math.pi / steps, 1), rounds & _STEP)
-    degrees = single(whole * single(360 / steps, rounds & _DEGREES), rounds & _DEGREES)
-    return single(degrees * (math.pi / 180), rounds & _STEP)
+    if rounds & Rounds.WIDTH.value:
+        return single(whole * single(2 * math.pi / steps, 1), rounds & Rounds.STEP.value)
+    narrow = rounds & Rounds.DEGREES.value
+    degrees = single(whole * single(360 / steps, narrow), narrow)
+    return single(degrees * (math.pi / 180), rounds & Rounds.STEP.value)
 
 
 @inlined
 def _azimuth(beam: np.ndarray, step: int, steps: int, rounds: int) -> float:
-    turn = 0.0 if rounds & _TURNS_DIRECTION else beam[TURN]
-    return single(step_angle(step, steps, rounds) + turn, rounds & _AZIMUTH)
+    turn = 0.0 if rounds & Rounds.TURNS_DIRECTION.value else beam[TURN]
+    return single(step_angle(step, steps, rounds) + turn, rounds & Rounds.AZIMUTH.value)
 
 
 @inlined
 def distance_of(count: int, unit: float, bias: float, rounds: int) -> float:
-    return single(np.int32(count) * single(unit, rounds & _UNIT) + bias, rounds & _DISTANCE)
+    distance = np.int32(count) * single(unit, rounds & Rounds.UNIT.value) + bias
+    return single(distance, rounds & Rounds.DISTANCE.value)
 
 
 @inlined
@@ -182,9 +178,10 @@ def _looked_up(count: int, unit: float, bias: float, direction: float, offset: f
 def _point(
     beam: np.ndarray, count: int, unit: float, cosine: float, sine: float, rounds: int
 ) -> tuple[float, float, float]:
-    narrow, bias = rounds & _PRODUCTS, beam[BIAS]
-    cosine, sine = single(cosine, rounds & _DIRECTION), single(sine, rounds & _DIRECTION)
-    if rounds & _TURNS_DIRECTION:
+    narrow, bias = rounds & Rounds.PRODUCTS.value, beam[BIAS]
+    cosine = single(cosine, rounds & Rounds.DIRECTION.value)
+    sine = single(sine, rounds & Rounds.DIRECTION.value)
+    if rounds & Rounds.TURNS_DIRECTION.value:
         along, across = beam[_TURN_COSINE], beam[_TURN_SINE]
         cosine, sine = (
             single(single(cosine * along, narrow) - single(sine * across, narrow), narrow),
@@ -192,13 +189,13 @@ def _point(
         )
     x_side, x_out = -beam[SIDE] * sine, beam[OUT] * cosine
     y_side, y_out = beam[SIDE] * cosine, beam[OUT] * sine
-    if rounds & _LOOKS_UP:
+    if rounds & Rounds.LOOKS_UP.value:
         return (
             _looked_up(count, unit, bias, cosine * beam[_COSINE], x_side + x_out),
             _looked_up(count, unit, bias, sine * beam[_COSINE], y_side + y_out),
             _looked_up(count, unit, bias, beam[_SINE], beam[LIFT]),
         )
-    if rounds & _ONE_OFFSET:
+    if rounds & Rounds.ONE_OFFSET.value:
         x_side, x_out, y_side, y_out = 0.0, x_side + x_out, 0.0, y_side + y_out
     distance = distance_of(count, unit, bias, rounds)
     flat = single(distance * beam[_COSINE], narrow)

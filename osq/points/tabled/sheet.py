@@ -12,14 +12,13 @@ from osq.errors import DamagedFileError
 from osq.points.columns import Column
 from osq.points.tabled import guides, tracks
 from osq.points.tabled.earlier import same_rays
-from osq.points.tabled.predictors import Rows
+from osq.points.tabled.limits import MOST_CONTINUED_STEPS
+from osq.points.tabled.predictors import GuidedRows
 from osq.points.tabled.rays import RayTable
 from osq.points.tabled.steps import Op, Step
 
 #: A row's label is 0 if it is coded, or says that it copies its source, or names a pattern.
 ECHO, FIRST_PATTERN = 1, 2
-#: Only a plan of at most this many steps may build on earlier sweeps.
-MOST_CONTINUED_STEPS = 256
 
 
 @dataclass(eq=False)
@@ -72,9 +71,11 @@ class Sheet:
     def hints(self, step: Step | None) -> np.ndarray:
         return self.tokens[step] if step in self.tokens else self._small(step, SYMBOLS)
 
-    def rows(self, step: Step) -> Rows:
+    def rows(self, step: Step) -> GuidedRows:
         gaps, sources, first, other = step.inputs[:4]
-        return Rows(self.gaps(gaps), self.guide(sources), self.guide(first), self.guide(other))
+        return GuidedRows(
+            self.gaps(gaps), self.guide(sources), self.guide(first), self.guide(other)
+        )
 
     def learning(self, step: Step, start: Callable[[], Any]) -> Any:
         """What a step has learnt so far. Wide rows have too many steps to keep that for all."""
@@ -146,7 +147,9 @@ class Sheet:
 
     def _tracks(self, step: Step) -> np.ndarray:
         (gaps, sources, guide, *misses, advances), (angle, meaning, _) = step.inputs, step.settings
-        rows = Rows(self.gaps(gaps), self.guide(sources), self.guide(guide), self.guide(guide))
+        rows = GuidedRows(
+            self.gaps(gaps), self.guide(sources), self.guide(guide), self.guide(guide)
+        )
         given = tuple(map(self.numbers, misses))
         return tracks.follow(True, given, self.numbers(advances), angle, meaning, rows)
 

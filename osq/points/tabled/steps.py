@@ -11,7 +11,7 @@ from osq.errors import DamagedFileError
 from osq.points.description import Description
 from osq.points.tabled.fitted import MEMORY_UNIT, TERM_KINDS, TERMS
 from osq.points.tabled.predictors import PREDICTORS
-from osq.points.tabled.rays import MAX_BEAMS
+from osq.points.tabled.rays import MAX_TABLED_BEAMS
 from osq.points.tabled.reals import MEANINGS
 
 
@@ -103,7 +103,7 @@ _SIGNATURES = {
     Op.PREDICTED: _Signature("cggggccc", (*_CODING, PREDICTORS, _ANY)),
     Op.FITTED: _Signature("cggggcccccc", (*_CODING, range(MEMORY_UNIT), *[TERM_KINDS] * TERMS)),
     Op.MIXED: _Signature("cggggcccccc", (_STREAM, range(3))),
-    Op.BEAMS: _Signature("", (_STREAM, range(1, MAX_BEAMS + 1))),
+    Op.BEAMS: _Signature("", (_STREAM, range(1, MAX_TABLED_BEAMS + 1))),
     Op.ROWS_BACK: _Signature("c", (_ROW_COUNT,)),
     Op.LAST_ALIKE: _Signature("cc", (range(2**16), range(2**16))),
     Op.LAST_NEARBY: _Signature("cc", (range(64), _ROW_COUNT)),
@@ -131,9 +131,9 @@ def describe(steps: list[Step]) -> list[int]:
     return numbers
 
 
-def read_steps(description: Description, most: int) -> list[Step]:
+def read_steps(description: Description, count: int) -> list[Step]:
     steps: list[Step] = []
-    for place in range(description.take(0, most)):
+    for place in range(count):
         op = Op(description.take(0, len(Op) - 1))
         letters, limits = _SIGNATURES[op]
         backs = [description.take(0, place) for _ in letters]

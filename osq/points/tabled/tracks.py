@@ -7,7 +7,7 @@ passes on where its point lay before rounding, and how far beside and above the 
 
 import numpy as np
 
-from osq.points.tabled.predictors import Rows
+from osq.points.tabled.predictors import GuidedRows
 from osq.points.tabled.reals import WHOLE, cosines_and_sines, number_of, tidy, value_of
 from osq.runtime.compiling import as_int, inlined, kernel
 from osq.runtime.wrapping import either, minus, negated, plus
@@ -25,7 +25,7 @@ Triple = tuple[np.ndarray, ...]
 
 
 def follow(
-    decoding: bool, given: Triple, advances: np.ndarray, angle: int, meaning: int, rows: Rows
+    decoding: bool, given: Triple, advances: np.ndarray, angle: int, meaning: int, rows: GuidedRows
 ) -> np.ndarray:
     """From x, y and z to three misses, or back, as 3 x N numbers. `advances` count the angles."""
     result, room = np.zeros((3, len(advances)), np.int64), np.empty((3, _BLOCK))
@@ -70,7 +70,8 @@ def _learnt(offset: float, miss: float, lever: float, inertia: float, most: floa
 @kernel
 def _follow(
     decoding: bool, axes: Triple, misses: Triple, advances: np.ndarray, angle: float, meaning: int,
-    rows: Rows, states: np.ndarray, angles: np.ndarray, cosines: np.ndarray, sines: np.ndarray,
+    rows: GuidedRows, states: np.ndarray, angles: np.ndarray, cosines: np.ndarray,
+    sines: np.ndarray,
 ) -> None:  # fmt: skip
     for start in range(0, len(advances), _BLOCK):
         count = np.uint64(min(_BLOCK, len(advances) - start))

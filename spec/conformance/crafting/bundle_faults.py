@@ -60,6 +60,8 @@ def runs() -> Iterator[tuple[str, list[bytes], Error]]:
     yield "back-to-later", [first, later(2).as_sweep(1), later(2).as_sweep(1)], "damaged"
     yield "back-to-records", [of_records, later(2).as_sweep(1)], "damaged"
     yield "back-to-file", [whole, later(2).as_sweep(1)], "damaged"
+    yield "back-past-another-first", [first, first, later(2).as_sweep(2)], "damaged"
+    yield "back-past-file", [first, whole, later(2).as_sweep(2)], "damaged"
     yield "builds-on-another-first", [first, first, later(3).as_sweep(2)], "damaged"
     yield "builds-on-file", [first, whole, later(3).as_sweep(2)], "damaged"
     yield "file-of-a-bundle", [varint(0) + plain_file(b"").join()], "damaged"
@@ -68,13 +70,13 @@ def runs() -> Iterator[tuple[str, list[bytes], Error]]:
     yield "no-points", [planned([0], rows=0).as_sweep()], "damaged"
     yield "too-many-points", [planned([0], rows=2**21 + 1).as_sweep()], "limit"
 
-    # An attribute of 32 bytes allows a plan 288 steps.
-    wide = [Attribute("wide", np.dtype("<i8"), 4)]
-    fields = write_list(ZEROS + [0] * 5)
-    plan = write_list(describe([step_of(Op.ROW_NUMBERS)] * 257))
-    chunk = Chunk(wide, FIRST.grid, ROWS, [varint(1) + plan + fields, b"", b""])
+    # An attribute of 56 bytes allows a plan 288 steps.
+    wide = [Attribute("wide", np.dtype("<i8"), 7)]
+    fields, parts = write_list(SCALING * 257 + ZEROS + [0] * 8), sized(b"") * 257
+    plan = write_list(describe([step_of(Op.PREDICTED)] * 257))
+    chunk = Chunk(wide, FIRST.grid, ROWS, [varint(1) + plan + fields, parts, b""])
     chunk.checked()
-    building = replace(chunk, streams=[varint(3) + fields, b"", b""])
+    building = replace(chunk, streams=[varint(3) + fields, parts, b""])
     yield "builds-with-too-many-steps", [chunk.as_sweep(), building.as_sweep(1)], "limit"
 
     steps = describe([step_of(Op.EARLIER), step_of(Op.MIXED, earlier0=1)])

@@ -15,7 +15,7 @@ import zstandard
 from ...reference.basic import Reason, sized, varint
 from ...reference.coded import beams_coding
 from ...reference.head import Attribute
-from ...reference.plans import CODED, OPS, WEIGHTS, Op, Step
+from ...reference.plans import CODED, COSTLY, OPS, WEIGHTS, Op, Step
 from ...reference.previews import CountingWalk
 from ...reference.tables import Tables
 from ..edits import Parts
@@ -53,9 +53,9 @@ def showing(step: int) -> list[int]:
     return [1, 0, 0, 0, 0, 0, step, 0, 0, 0, 0]
 
 
-def unused(*steps: Step) -> Chunk:
+def unused(*steps: Step, rows: int = ROWS) -> Chunk:
     coded = sum(step.op in CODED for step in steps)
-    return planned(describe(steps) + TABLE, SCALING * coded + ZEROS, sized(b"") * coded)
+    return planned(describe(steps) + TABLE, SCALING * coded + ZEROS, sized(b"") * coded, rows)
 
 
 def first_streams() -> Iterator[tuple[str, Chunk, Error]]:
@@ -72,10 +72,12 @@ def first_streams() -> Iterator[tuple[str, Chunk, Error]]:
     for name, frame in frames.items():
         yield f"records-{name}", zeros(varint(0), frame), "damaged"
 
-    numbering = [step_of(Op.ROW_NUMBERS)]
-    yield "plan-too-many-steps", unused(*numbering * 161), "damaged"
-    yield "plan-too-long", planned([0, *TABLE] + [0] * (32 * 160 + 8192 - len(TABLE))), "damaged"
-    yield "plan-too-much-work", planned(describe(numbering * 129), rows=2**20), "limit"
+    coded, numbering = [step_of(Op.PREDICTED)], [step_of(Op.ROW_NUMBERS)]
+    yield "plan-too-many-steps", unused(*coded * 65), "limit"
+    yield "plan-too-many-uncoded", unused(*coded * 2, *numbering * 41), "limit"
+    yield "plan-too-costly", unused(*map(step_of, COSTLY * 2), step_of(Op.MIXED)), "limit"
+    yield "plan-too-much-work", unused(*coded * 64, rows=2**20 + 1), "limit"
+    yield "plan-too-long", planned([0, *TABLE] + [0] * (32 * 64 + 8192 - len(TABLE))), "damaged"
     yield "plan-runs-out", planned([2, Op.ROW_NUMBERS]), "damaged"
     yield "plan-negative-count", planned([-1]), "damaged"
     yield "fields-too-long", planned([0], [0] * (3 * (ROWS + 32) + 1)), "damaged"

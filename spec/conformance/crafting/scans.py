@@ -204,6 +204,10 @@ def framing() -> Iterator[tuple[str, Draft, Error]]:
     yield "bytes-too-long", ptx([(BYTES, [packed(long)])], long), "limit"
     many_blocks = PHOTOGRAPH, [varints(1, 2**23 + 1) + photograph()[1][0][2:]]
     yield "photograph-too-many-blocks", e57([many_blocks], b"\x7f"), "limit"
+    rows, gap = 2**24 // (3 * 764) + 1, {"text": " " * 255, "left": 255, "right": 255}
+    text, records = (b"0" + b" " * 763) * 3 * rows + b" ", planned([0], rows=rows).as_file().join()
+    group = lines(slots_of([*PLAIN[:3], [gap], [gap], [gap]]), text, rows, records=records)
+    yield "block-too-long", ptx([group], HEADER + text), "limit"
 
 
 def groups() -> Iterator[tuple[str, Draft]]:
@@ -226,8 +230,18 @@ def groups() -> Iterator[tuple[str, Draft]]:
         "form-missing": slots_of(PLAIN, sized(b"\1") + bytes(5)),
         "form-no-digits": slots_of([[{"rounding": 1}], *PLAIN[1:]]),
         "form-rounding": slots_of([[{"rounding": 4}], *PLAIN[1:]]),
+        "form-exponent-plus": slots_of([[{"exponent_plus": 2}], *PLAIN[1:]]),
+        "form-bare": slots_of([[{"bare": 2}], *PLAIN[1:]]),
+        "form-mark": slots_of([[{"mark": 256}], *PLAIN[1:]]),
+        "form-words": slots_of([[{"words": "none"}], *PLAIN[1:]]),
+        "form-of-a-gap": slots_of([[{"left": 0}], *PLAIN[1:]]),
+        "gap-of-a-number": slots_of([*PLAIN[:5], [{"text": "\n", "digits": 0}]]),
+        "exceptions-too-many": slots_of(PLAIN, sized(bytes(ROWS + 1)) + bytes(5)),
+        "patch-keeps-too-much": slots_of(PLAIN, sized(bytes([PATCH])) + b"\2" + bytes(4 + 5)),
     }.items():
         yield name, ptx([lines(slots)], HEADER + TEXT)
+    signed, slots = b"+0 0 0\n" * ROWS, slots_of([[{"plus": 2}], *PLAIN[1:]])
+    yield "form-plus", ptx([lines(slots, signed)], HEADER + signed)
 
     block = b"\x7f"
     yield "photograph-wrong-size", e57([photograph(size=2)], block)

@@ -10,7 +10,7 @@ import numpy as np
 from ...reference.basic import sized, varint
 from ...reference.bundle import Bundle
 from ...reference.head import Attribute, Head
-from ...reference.plans import Op
+from ...reference.plans import COSTLY, Op
 from ...reference.recording import CHANNEL, EXTRA, FILE, decode_recording
 from ...reference.sections import File
 from ..edits import flipped, parts_of
@@ -30,6 +30,8 @@ from .bundles import (
 )
 from .cases import Case
 from .chance import Chance, plain_grid
+from .faults import unused
+from .plans import step_of
 
 WHOLE: list[cases.Request] = [{}]
 
@@ -73,6 +75,18 @@ def edited(files: dict[str, bytes]) -> Iterator[tuple[str, Case]]:
     parts = parts_of(files["columns-records"])
     dict(parts.sections)["Columns"][1] += b"later"
     yield "columns-records-followed", (parts.join(), WHOLE)
+
+
+def fullest_plans() -> Iterator[tuple[str, Case]]:
+    """At the limits of a plan."""
+    coded, numbering = [step_of(Op.PREDICTED)], [step_of(Op.ROW_NUMBERS)]
+    plans = {
+        "steps": coded * 64,
+        "uncoded": coded * 2 + numbering * 40,
+        "costly": [*map(step_of, COSTLY * 2)],
+    }
+    for name, steps in plans.items():
+        yield f"plan-most-{name}", (unused(*steps).as_file().join(), WHOLE)
 
 
 def sweep_of(rows: int, rest: int = 0, **types: str) -> bytes:
@@ -173,5 +187,6 @@ def bundles(files: dict[str, bytes]) -> Iterator[tuple[str, Case]]:
 
 def everything(files: dict[str, bytes]) -> Iterator[tuple[str, Case]]:
     yield from random_cases()
+    yield from fullest_plans()
     yield from edited(files)
     yield from bundles(files)

@@ -13,7 +13,7 @@ from osq.points.adaptive.counted import Counting
 from osq.points.adaptive.neighbours import FAR, NEAR, PAD, link_rows
 from osq.points.adaptive.rows import padded
 from osq.points.adaptive.segment import Segment
-from osq.points.adaptive.steps import NO_COLUMN, Layout, Step
+from osq.points.adaptive.steps import NO_COLUMN, AdaptiveStep, Layout
 from osq.points.columns import Column
 
 _RUN, _MOST_RUNS = 1024, 32
@@ -30,7 +30,7 @@ class Budget:
     Attributes
     ----------
     mixture
-        As in `Step`, for the columns that gain from it.
+        As in `AdaptiveStep`, for the columns that gain from it.
     least_to_split
         From this many rows on, a chunk is cut into segments for threads to share.
     sample_share
@@ -99,36 +99,40 @@ class Planner:
         """Notes columns that the decoder has without any step."""
         self._segment.add({number: self._sample[number] for number in numbers})
 
-    def plan_axes(self, axes: list[int], gaps: int, time: int) -> Step:
+    def plan_axes(self, axes: list[int], gaps: int, time: int) -> AdaptiveStep:
         """The step for three coordinates that all vary."""
         orders = [tuple(axes[axis] for axis in order) for order in self._budget.axis_orders]
         layout, paced = self._segment.layout, time and self._columns[time].differenced
         keys = (layout.return_number, layout.returns, time if paced else NO_COLUMN)
-        options = [Step(order, gaps, keys, (time, 0, 0), self._budget.mixture) for order in orders]
+        options = [
+            AdaptiveStep(order, gaps, keys, (time, 0, 0), self._budget.mixture) for order in orders
+        ]
         step = min(options, key=self._cost)
         self.give(axes)
         return step
 
-    def plan_column(self, number: int, gaps: int = NO_COLUMN, key: int = NO_COLUMN) -> Step:
+    def plan_column(self, number: int, gaps: int = NO_COLUMN, key: int = NO_COLUMN) -> AdaptiveStep:
         """The step for one column. `key` is a column that is known to bear on it."""
         column = self._columns[number]
         known = [other for other in self._segment.codes if other != gaps][-_RECENT_COLUMNS:]
         parents, length = self._parents(number, known)
-        step = Step((number,), gaps, (key or parents[0], NO_COLUMN, NO_COLUMN), parents)
+        step = AdaptiveStep((number,), gaps, (key or parents[0], NO_COLUMN, NO_COLUMN), parents)
         step, cost = self._cheapest(step, _countings(column))
         if not key:
             step = self._with_keys(step, known)
         step = replace(step, counting=step.counting._replace(thorough=1))
         wide = column.high - column.low > _FEW_LABELS and not column.differenced and not key
         if wide and column.has_places and cost > 0.3:
-            measured = Step((number,), gaps, step.keys, parents, self._budget.mixture, length)
+            measured = AdaptiveStep(
+                (number,), gaps, step.keys, parents, self._budget.mixture, length
+            )
             # The network learns more from the rows beyond the sample than the counts do.
             if self._cost(measured) + _WORTH_A_MIXTURE < 1.05 * self._cost(step):
                 step = measured
         self._accept(step)
         return step
 
-    def _with_keys(self, step: Step, known: list[int]) -> Step:
+    def _with_keys(self, step: AdaptiveStep, known: list[int]) -> AdaptiveStep:
         """The step with the three columns of labels that help it most."""
         labels = [k for k in known if self._columns[k].high - self._columns[k].low < 2**12]
         recalls = step.counting.predictor == counted.FROM_RECALL
@@ -165,7 +169,9 @@ class Planner:
             moments = moments - np.outer(moments[best], moments[best]) / sizes[best]
         return (*parents, NO_COLUMN, NO_COLUMN, NO_COLUMN)[:3], 0
 
-    def _cheapest(self, step: Step, countings: Iterable[Counting]) -> tuple[Step, float]:
+    def _cheapest(
+        self, step: AdaptiveStep, countings: Iterable[Counting]
+    ) -> tuple[AdaptiveStep, float]:
         options = [replace(step, counting=c) for c in countings if c.predictor not in self._idle]
         costs = [
             self._cost(option) + _WORTH_A_FIT * (option.counting.predictor == counted.FROM_FIT)
@@ -173,17 +179,17 @@ class Planner:
         ]
         return options[costs.index(min(costs))], min(costs)
 
-    def _accept(self, step: Step) -> None:
+    def _accept(self, step: AdaptiveStep) -> None:
         self._segment.code(step, self._coder(step), self._codes(step))
 
-    def _cost(self, step: Step) -> float:
+    def _cost(self, step: AdaptiveStep) -> float:
         """Bits a row on the sample."""
         coder = self._coder(step)
         self._segment.rehearse(step, coder, self._codes(step))
         return 8 * len(range_coder.finish(coder)) / self._segment.count
 
-    def _codes(self, step: Step) -> np.ndarray:
+    def _codes(self, step: AdaptiveStep) -> np.ndarray:
         return np.array([self._sample[number] for number in step.columns])
 
-    def _coder(self, step: Step) -> range_coder.Coder:
+    def _coder(self, step: AdaptiveStep) -> range_coder.Coder:
         return counted.roomy_encoder(self._segment.count * len(step.columns))

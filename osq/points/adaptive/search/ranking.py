@@ -6,7 +6,7 @@ from osq import fields
 from osq.container import sized
 from osq.entropy import range_coder
 from osq.points.adaptive import chunk
-from osq.points.adaptive.chunk import CELLS, EXPONENTS, FIRST_COLUMN, NO_CELL, Field
+from osq.points.adaptive.chunk import CELLS, EXPONENTS, FIRST_COLUMN, NO_CELL, FieldColumns
 from osq.points.adaptive.counted import roomy_encoder
 from osq.points.adaptive.description import pack
 from osq.points.adaptive.search.planner import Budget, Planner, spacing_and_period
@@ -18,7 +18,7 @@ from osq.points.search.labelling import label_patterns, odd_rows
 from osq.points.search.numbering import choose_column
 
 #: A field and the codes of its columns, labels first.
-Split = tuple[Field, list[np.ndarray]]
+Split = tuple[FieldColumns, list[np.ndarray]]
 
 # A segment starts with no knowledge, so a pair of them is added only for this many more rows.
 _ROWS_A_PAIR = 800_000
@@ -42,7 +42,9 @@ def split_field(
         for column, codes in (*choices, *map(choose_column, rest)):
             columns.append(column)
             all_codes.append(codes if column.is_constant else codes[spread])
-    return Field(form, Column(int(labels.min(initial=0)), len(form.patterns)), columns), all_codes
+    return FieldColumns(
+        form, Column(int(labels.min(initial=0)), len(form.patterns)), columns
+    ), all_codes
 
 
 def split_attribute(name: str, values: np.ndarray) -> Split | None:
@@ -95,9 +97,9 @@ def encode_fields(
 
 
 def _plan(
-    positions: Field, attributes: dict[str, Field], codes: dict[int, np.ndarray], count: int,
-    budget: Budget,
-) -> tuple[Layout, list[Field]]:  # fmt: skip
+    positions: FieldColumns, attributes: dict[str, FieldColumns], codes: dict[int, np.ndarray],
+    count: int, budget: Budget,
+) -> tuple[Layout, list[FieldColumns]]:  # fmt: skip
     """Gives every field its rank and steps."""
     columns = chunk.all_columns([positions, *attributes.values()])
     leading = {n: each.leading[0] for n, each in attributes.items() if each.leading[0] in codes}

@@ -9,7 +9,7 @@ from osq import fields
 from osq.points.forms import FLOAT32, Form
 from osq.points.search.forming import choose_form, fit_singles
 from osq.points.search.labelling import label_patterns, odd_rows
-from osq.points.tabled.plan import Field
+from osq.points.tabled.plan import Assembly
 from osq.points.tabled.search.columns import DIFFERENCED, LISTED, code_column
 from osq.points.tabled.search.drafts import Draft, StaleChoicesError
 from osq.points.tabled.search.predicting import are_labels
@@ -50,7 +50,7 @@ def labels_of(values: np.ndarray, odd: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def code_attribute(
     scene: Scene, name: str, stream: int, values: np.ndarray, parent: Step | None = None
-) -> Field | np.ndarray:
+) -> Assembly | np.ndarray:
     """N x k values. `parent` is a column that they may equal."""
     draft = scene.draft
     if draft.relies_on((name, "is constant"), lambda: is_constant(values)):
@@ -86,7 +86,9 @@ def code_attribute(
         for component in range(values.shape[1])
         for part, numbers in enumerate(form.split(values[:, component]))
     ]
-    return Field(replace(form, patterns=patterns), labels if len(patterns) else None, columns)
+    # A decoder must run every step that this sweep has learnt from, even labels that are all zero.
+    is_labelled = len(patterns) or labels is not scene.labels
+    return Assembly(replace(form, patterns=patterns), labels if is_labelled else None, columns)
 
 
 def _reading(scene: Scene, values: np.ndarray) -> Step | None:

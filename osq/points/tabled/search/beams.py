@@ -6,7 +6,7 @@ import numpy as np
 
 from osq.points.columns import Column
 from osq.points.tabled import firings
-from osq.points.tabled.rays import MAX_BEAMS
+from osq.points.tabled.rays import MAX_TABLED_BEAMS
 from osq.points.tabled.search.columns import code_column
 from osq.points.tabled.search.scenes import Scene
 from osq.points.tabled.search.sweeps.fans import (
@@ -24,7 +24,7 @@ NO_POSE = np.zeros((0, 4))
 _FEWEST_POINTS, _FEWEST_A_BEAM = 256, 32
 
 
-class Beams(NamedTuple):
+class BeamRule(NamedTuple):
     """How to tell a point's beam: by a fan in the frame that `pose` moved, or else by its ring.
 
     Attributes
@@ -59,15 +59,16 @@ class Beams(NamedTuple):
 
 def rings_of(values: np.ndarray | None) -> np.ndarray | None:
     """An attribute as beam numbers, if it can be that."""
-    if values is None or values.shape[1] != 1 or not 0 <= values.min() < values.max() < MAX_BEAMS:
+    if values is None or values.shape[1] != 1:
         return None
-    return values[:, 0].astype(np.int64)
+    are_beams = 0 <= values.min() < values.max() < MAX_TABLED_BEAMS
+    return values[:, 0].astype(np.int64) if are_beams else None
 
 
 def find_beams(
     points: np.ndarray, odd: np.ndarray, rings: np.ndarray | None, pose: np.ndarray = NO_POSE,
     fan: Fan | None = None,
-) -> Beams | None:  # fmt: skip
+) -> BeamRule | None:  # fmt: skip
     """`fan` serves if the elevations are not sharp."""
     live = np.flatnonzero(~odd)
     if len(live) < _FEWEST_POINTS:
@@ -90,7 +91,7 @@ def find_beams(
     period = _period(live, beams, int(middle(lags[lags > 1]))) if interleaved and fan else 0
     ordered = elevations[np.argsort(numbers)]
     stride = min((1, 2, 4), key=lambda n: middle(np.abs(ordered - np.roll(ordered, n))))
-    return Beams(fan, pose, numbers, period, stride, interleaved)
+    return BeamRule(fan, pose, numbers, period, stride, interleaved)
 
 
 def _period(rows: np.ndarray, beams: np.ndarray, usual_lag: int) -> int:

@@ -10,7 +10,7 @@ from osq.cloud import PointCloud
 from osq.entropy.effort import Effort
 from osq.points import Placing
 from osq.points.search.labelling import odd_rows
-from osq.points.tabled.plan import Field
+from osq.points.tabled.plan import Assembly
 from osq.points.tabled.search.attributes import (
     as_bits,
     code_attribute,
@@ -22,10 +22,10 @@ from osq.points.tabled.search.beams import code_beams, rings_of
 from osq.points.tabled.search.columns import code_column
 from osq.points.tabled.search.coordinates import Coordinates
 from osq.points.tabled.search.drafts import Draft
+from osq.points.tabled.search.instruments import find_instrument
 from osq.points.tabled.search.positions import code_axes
 from osq.points.tabled.search.rays import code_rays
 from osq.points.tabled.search.scenes import Scene
-from osq.points.tabled.search.sensors import find_sensor
 from osq.points.tabled.search.sweeps.measuring import moved_back
 from osq.points.tabled.search.sweeps.samples import middle
 from osq.points.tabled.sheet import ECHO
@@ -87,12 +87,14 @@ def _moved_blanks(positions: np.ndarray, odd: np.ndarray) -> np.ndarray | bool:
     return (positions[:, 0] == x) & (positions[:, 1] == y) & (positions[:, 2] == z)
 
 
-def draft_chunk(draft: Draft, chunk: Chunk, effort: Effort) -> list[Field | np.ndarray]:
+def draft_chunk(draft: Draft, chunk: Chunk, effort: Effort) -> list[Assembly | np.ndarray]:
     """The fields of the positions and of each attribute."""
     values, odd = chunk.values, chunk.odd
     coordinates = Coordinates(values, form_of(draft, _POSITIONS, values))
     rings = chunk.rings()
-    beams, table, period = draft.choose("sensor", lambda: find_sensor(coordinates, odd, rings))
+    beams, table, period = draft.choose(
+        "instrument", lambda: find_instrument(coordinates, odd, rings)
+    )
     scene, points = Scene(draft, period=period), values
     if table:
         coordinates = coordinates.for_rays()
@@ -112,7 +114,7 @@ def draft_chunk(draft: Draft, chunk: Chunk, effort: Effort) -> list[Field | np.n
     columns: list[Step | int] = []
     for axis, (leading, (_, *rest)) in enumerate(zip(axes, coordinates.parts, strict=True)):
         columns += [leading, *(_code_corrections(scene, axis, numbers) for numbers in rest)]
-    located = Field(replace(coordinates.form, patterns=patterns), scene.labels, columns)
+    located = Assembly(replace(coordinates.form, patterns=patterns), scene.labels, columns)
 
     if not (scene.far(None) or coordinates.meaning):
         scene.nearby = draft.choose("nearby", lambda: _nearby(draft, axes))
@@ -128,7 +130,7 @@ def draft_chunk(draft: Draft, chunk: Chunk, effort: Effort) -> list[Field | np.n
 
 def _code_pulses(
     scene: Scene, chunk: Chunk, streams: dict[str, int]
-) -> dict[str, Field | np.ndarray]:
+) -> dict[str, Assembly | np.ndarray]:
     """The returns' numbers and the time, which say how far the scanner moved between two rows."""
     draft, coded = scene.draft, {}
 
@@ -137,7 +139,7 @@ def _code_pulses(
             return None
         field = code_attribute(scene, name, streams[name], chunk.attributes[name], parent)
         coded[name] = field
-        first = field.columns[0] if isinstance(field, Field) else None
+        first = field.columns[0] if isinstance(field, Assembly) else None
         return first if isinstance(first, Step) else None
 
     if number := code("return_number"):

@@ -5,7 +5,7 @@ import numpy as np
 from osq.entropy.rans import SYMBOLS
 from osq.entropy.tokens import LABELS, folded, plain_bits, token_of
 from osq.points.tabled.coding import misses_of, prediction_of
-from osq.points.tabled.predictors import ZERO, Rows, prediction
+from osq.points.tabled.predictors import ZERO, GuidedRows, prediction
 from osq.points.tabled.sheet import Sheet
 from osq.points.tabled.steps import Op, Step
 from osq.runtime.compiling import as_int, compiled
@@ -31,7 +31,7 @@ def bits_a_row(sheet: Sheet, step: Step, codes: np.ndarray, sample: np.ndarray) 
 
 @compiled
 def _bits(
-    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: Rows,
+    codes: np.ndarray, parent: np.ndarray, factor: int, predictor: int, rows: GuidedRows,
     sample: np.ndarray, alphabet: int, keys: np.ndarray, peers: np.ndarray, hints: np.ndarray,
 ) -> float:  # fmt: skip
     """By counts that start from nothing. Numbers get few contexts, as their tables learn faster."""

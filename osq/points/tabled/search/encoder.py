@@ -7,12 +7,13 @@ from osq.container import sized, varint
 from osq.entropy.effort import Effort
 from osq.points import EncodedPoints, Placing, PointEncoder
 from osq.points.tabled.decoding import Run
-from osq.points.tabled.plan import CONTINUED, OWN, SHARED, ZSTANDARD, Field, Plan, pack_fields
+from osq.points.tabled.limits import MOST_CONTINUED_STEPS, check_work
+from osq.points.tabled.plan import CONTINUED, OWN, SHARED, ZSTANDARD, Assembly, Plan, pack_fields
 from osq.points.tabled.records import compress_rows
 from osq.points.tabled.search.chunks import Chunk, chunk_of, draft_chunk
 from osq.points.tabled.search.drafts import Choices, Draft, StaleChoicesError
 from osq.points.tabled.search.repeats import has_far_repeats
-from osq.points.tabled.sheet import MOST_CONTINUED_STEPS, Sheet
+from osq.points.tabled.sheet import Sheet
 from osq.runtime.threads import one_blas_thread
 
 # Choices are made afresh for a chunk that takes this many times the bits of the one they suit.
@@ -49,6 +50,7 @@ class SweepEncoder:
             self._choices, self._run = Choices(), Run()
             streams = [varint(ZSTANDARD), records, *[b""] * len(attributes)]
             return EncodedPoints(streams, decoded, None)
+        check_work(plan.steps, sum(table[0].nbytes for table in attributes.values()), len(cloud))
         if plan is not self._run.plan:
             self._usual_size = size / len(cloud)
         self._run.advance(plan, sheet if self._in_a_run else Sheet(0))
@@ -65,7 +67,7 @@ class SweepEncoder:
         except StaleChoicesError:
             self._choices.made.clear()
             return self._planned(chunk)
-        results = [step for one in fields if isinstance(one, Field) for step in one.steps]
+        results = [step for one in fields if isinstance(one, Assembly) for step in one.steps]
         is_shared, plan = self._in_a_run and plan, plan or Plan(draft.steps(results), sheet.table)
         head = (
             varint(CONTINUED if continued else SHARED)

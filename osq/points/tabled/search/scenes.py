@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from osq.points.tabled.rays import MAX_BEAMS
+from osq.points.tabled.rays import MAX_TABLED_BEAMS
 from osq.points.tabled.search.drafts import Draft
 from osq.points.tabled.steps import Clues, Op, Step
 from osq.runtime.compiling import compiled
@@ -70,7 +70,7 @@ class Scene:
         return self.near(gaps, self.period) if self.period else self.nearby
 
     def same_beam(self, gaps: Step | None, carry: int = 0) -> Step:
-        mask = MAX_BEAMS - 1 + (carry > 0) * (2**16 - MAX_BEAMS)
+        mask = MAX_TABLED_BEAMS - 1 + (carry > 0) * (2**16 - MAX_TABLED_BEAMS)
         return self.draft.derived(Op.LAST_ALIKE, (gaps, self.beams), mask, carry)
 
     @property

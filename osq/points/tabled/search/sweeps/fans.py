@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from osq.points.tabled.rays import MAX_BEAMS
+from osq.points.tabled.rays import MAX_TABLED_BEAMS
 from osq.points.tabled.search.sweeps.samples import least_squares
 from osq.runtime.compiling import as_int, compiled
 
@@ -60,9 +60,9 @@ def fan_of(sines: np.ndarray) -> Fan | None:
 
 def _between(apex: tuple[float, float], below: np.ndarray, above: np.ndarray) -> Fan | None:
     widths = np.diff((below + above + 1) // 2, prepend=0, append=_BINS)
-    return (
-        Fan(apex, np.repeat(np.arange(len(widths)), widths)) if len(widths) <= MAX_BEAMS else None
-    )
+    if len(widths) > MAX_TABLED_BEAMS:
+        return None
+    return Fan(apex, np.repeat(np.arange(len(widths)), widths))
 
 
 def _is_sharp(sample: np.ndarray, apex: tuple[float, float]) -> bool:

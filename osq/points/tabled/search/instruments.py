@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from osq.points.tabled.rays import RayTable
-from osq.points.tabled.search.beams import Beams, find_beams
+from osq.points.tabled.search.beams import BeamRule, find_beams
 from osq.points.tabled.search.coordinates import Coordinates, is_around_origin
 from osq.points.tabled.search.rays import find_table
 from osq.points.tabled.search.scenes import LONGEST_PERIOD, find_period
@@ -20,37 +20,39 @@ _LONGEST_ADVANCE = 0.015
 _CLOSE_FIT = 0.25
 
 
-class Sensor(NamedTuple):
+class Instrument(NamedTuple):
     """`period` is the number of rows in a line of an image, or 0."""
 
-    beams: Beams | None
+    beams: BeamRule | None
     table: RayTable | None
     period: int
 
 
-def find_sensor(coordinates: Coordinates, odd: np.ndarray, rings: np.ndarray | None) -> Sensor:
+def find_instrument(
+    coordinates: Coordinates, odd: np.ndarray, rings: np.ndarray | None
+) -> Instrument:
     coordinates, beams, table = coordinates.for_rays(), None, None
     if is_around_origin(coordinates.values):
         beams, table = _find_rays(coordinates, odd, rings)
     elif rings is not None:
         beams = find_beams(coordinates.points, odd, rings)
     if beams and beams.interleaved:
-        return Sensor(beams, table, 0)
+        return Instrument(beams, table, 0)
     slab = slice(max(len(odd) // 2 - 2 * LONGEST_PERIOD, 0), len(odd) // 2 + LONGEST_PERIOD)
     period = find_period(coordinates.take(slab).points, odd[slab])
     if rings is not None and not period:
         lengths = set(np.bincount(rings).tolist()) - {0}
         period = lengths.pop() if len(lengths) == 1 else 0
-    return Sensor(beams if table else None, table, period)
+    return Instrument(beams if table else None, table, period)
 
 
 def _find_rays(
     coordinates: Coordinates, odd: np.ndarray, rings: np.ndarray | None
-) -> tuple[Beams | None, RayTable | None]:
+) -> tuple[BeamRule | None, RayTable | None]:
     """In the cloud's own frame, or else in one that it was moved from."""
     points = coordinates.points
 
-    def fit(beams: Beams | None) -> Fit:
+    def fit(beams: BeamRule | None) -> Fit:
         if beams is None:
             return NO_FIT
         own = moved_back(points, beams.pose)
