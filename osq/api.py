@@ -16,22 +16,22 @@ from osq import formats
 from osq.bundle import contents
 from osq.bundle.content import Decode
 from osq.bundle.reader import Bundle
-from osq.cloud import PointCloud, check_alike, concatenate, regrouped
+from osq.cloud import PointCloud, concatenate, regrouped
 from osq.codec.options import Options, Selection, parse_options
 from osq.container import Kind, Reader
 from osq.errors import InputError, OptionError
 from osq.info import Info, describe
 from osq.io import storage
-from osq.io.parking import ParkedCloud, cloud_of, columns_of
+from osq.io.parking import cloud_of, columns_of
 from osq.io.spool import Spool
 from osq.io.storage import Location, Readable
+from osq.jobs.converting import counted
 from osq.runtime.work import Work
 
 if TYPE_CHECKING:
     from osq.codec.stored import StoredCloud
 
 Points = PointCloud | ArrayLike
-_CHUNK_POINTS = 1 << 20
 
 
 @overload
@@ -282,7 +282,7 @@ def write(
         return
     format = format or formats.format_of(name := storage.name_of(location)) or name
     with storage.output(location, overwrite=True) as path, Spool() as spool:
-        chunks, count = _counted(chunks, spool) if is_chunked else _alone(next(chunks))
+        chunks, count = counted(map(_copy, chunks), spool) if is_chunked else _alone(next(chunks))
         remarks = formats.write_chunks(
             path, chunks, count=count, format=format, allow_loss=allow_loss, origin=origin
         )
@@ -292,15 +292,6 @@ def write(
 
 def _alone(cloud: PointCloud) -> tuple[Iterator[PointCloud], int]:
     return iter([cloud]), len(cloud)
-
-
-def _counted(chunks: Iterator[PointCloud], spool: Spool) -> tuple[Iterator[PointCloud], int]:
-    """Most formats state the count first."""
-    parked = ParkedCloud(spool)
-    for number, chunk in enumerate(chunks):
-        check_alike(chunk, parked.like if number else chunk)
-        parked.add(_copy(chunk))
-    return parked.chunks(_CHUNK_POINTS), len(parked)
 
 
 def _copy(cloud: PointCloud) -> PointCloud:

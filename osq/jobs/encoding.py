@@ -8,28 +8,20 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from osq import errors, formats
-from osq.bundle import contents, framing
+from osq.bundle import contents
 from osq.bundle.content import Content, Cut, Decode, Encode
-from osq.bundle.reader import Bundle
 from osq.bundle.verdicts import Finding, Verdict
 from osq.cloud import PointCloud
 from osq.codec.encoding.encoder import Encoder
-from osq.codec.head import point_bytes, read_head, schema_of
+from osq.codec.head import point_bytes, schema_of
 from osq.codec.options import Options
 from osq.codec.stored import StoredCloud
-from osq.container import Kind, Reader
-from osq.container.framing import MAGIC
-from osq.errors import (
-    DamagedFileError,
-    ExistsError,
-    InputError,
-    LossError,
-    OptionError,
-)
+from osq.container import Reader
+from osq.errors import ExistsError, InputError, LossError, OptionError
 from osq.formats.ros.db3_file import has_journal
 from osq.info import describe, given_up_by
 from osq.io import storage
-from osq.io.spool import Blob, Spool, check_room
+from osq.io.spool import Spool, check_room
 from osq.jobs.fingerprint import Origin
 from osq.jobs.originals import (
     BYTES,
@@ -41,6 +33,7 @@ from osq.jobs.originals import (
 )
 from osq.jobs.recoding import OriginalCoded, is_coded, unpacked
 from osq.jobs.reports import Report, Target
+from osq.jobs.resuming import report_on_existing
 from osq.jobs.verify import verify, verify_copy
 from osq.runtime.wording import explain
 from osq.runtime.work import Work
@@ -48,8 +41,6 @@ from osq.runtime.work import Work
 # Below this, a file never reaches the disk.
 _WORTH_CHECKING = 64 << 20
 _HEADERLESS = ("bin", "pcd.bin")
-# Release 1.0.0 did not give all files of these formats back byte for byte.
-_ONCE_INEXACT = ("laz", "xyz", "csv", "txt", "pts")
 _OWNER = 0o700
 _NOT_THE_FILES_FAULT = (
     OSError, MemoryError, ImportError, errors.ChangedError, errors.ExistsError,
@@ -150,12 +141,13 @@ class _Run:
         self._origin = Origin(digest, Options() if is_plain else encoding.options)
 
     def report(self) -> Report:
-        if self._target.resume and (report := self._existing()):
+        existing = partial(report_on_existing, self._target, self._origin, self._verdict)
+        if report := existing():
             return report
         try:
             return self._encoded()
         except ExistsError:  # Another process may have done the very same work.
-            if self._target.resume and (report := self._existing()):
+            if report := existing():
                 return report
             raise
 
@@ -252,47 +244,3 @@ class _Run:
         size = point_bytes({} if options.geometry_only else schema_of(chunk))
         if (needed := points * (size * (1 + options.unordered) + 16)) > _WORTH_CHECKING:
             check_room(needed)
-
-    def _existing(self) -> Report | None:
-        """The report on an output that is whole and current. Refuses to lose another's."""
-        location, overwrite = self._target.location, self._target.overwrite
-        if not storage.exists(location):
-            return None
-        with storage.open_blob(location) as blob, suppress(DamagedFileError):
-            if (report := self._if_current(_reader_of(blob))) or overwrite:
-                return report
-            raise InputError(f"{location} was made from other content or options; -f overwrites it")
-        storage.remove(location)  # It is empty or damaged, and what it held is about to be made.
-        return None
-
-    def _if_current(self, reader: Reader | None) -> Report | None:
-        remarks, missing, origin = [], [], self._origin
-        if reader and reader.kind == Kind.BUNDLE:
-            stated = framing.Head.from_bytes(reader.head)
-            if stated.origin != origin.of_bundle():
-                return None
-            Bundle(reader).check()
-            # The head has what the flags gave up. Anything else was lost through damage.
-            missing = [what for what in given_up_by(reader) if what not in stated.given_up]
-        elif reader and reader.kind == Kind.CLOUD:
-            head = read_head(reader)
-            if not origin.is_current(head) and (
-                self._target.overwrite or not origin.is_earlier(head)
-            ):
-                return None
-            reader.check_streams()
-            if head.lossless and head.format in _ONCE_INEXACT and origin.is_of_first_release(head):
-                remarks = [
-                    "osq 1.0.0 may not have kept its exact bytes; verify tells, -f renews it"
-                ]
-        else:
-            return None
-        return Report(skipped=True, remarks=remarks, missing=missing, verdict=self._verdict(reader))
-
-
-def _reader_of(blob: Blob) -> Reader | None:
-    """None for a file that is no .osq file."""
-    start = bytes(blob[: len(MAGIC)])
-    if start != MAGIC and MAGIC.startswith(start):
-        raise DamagedFileError("the file is cut short")
-    return Reader(blob) if start == MAGIC else None
