@@ -118,7 +118,8 @@ def _merged_format(output: str | None, format: str | None) -> str | None:
     if output == storage.PIPE:
         return format if format in formats.FORMATS else None
     named = output and not output.endswith(("/", os.sep)) and formats.format_of(output)
-    return (format or named) if output and named and not storage.is_folder(output) else None
+    is_one_file = output and named in formats.FORMATS and not storage.is_folder(output)
+    return (format or named or None) if is_one_file else None
 
 
 def _tell(task: Task, report: "Report") -> None:

@@ -15,6 +15,7 @@ from osq_cli import terminal
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _STANDARD_ERROR = 2
+_FIRST_TO_COMPILE = threading.Lock()  # One for all the commands that `osq demo` runs.
 # Listed here so that `osq --help` imports none of them.
 COMMANDS = {
     "encode": "Compress clouds, recordings and folders. Lossless unless a flag says otherwise.",
@@ -50,7 +51,7 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         light = args[0] == "info" or {*args} & {*ctx.help_option_names} or ctx.resilient_parsing
         if not light:
-            terminal.announce_compiling(threading.Lock())
+            terminal.announce_compiling(_FIRST_TO_COMPILE)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:

@@ -63,7 +63,7 @@ def announce_compiling(first: Any, quiet: bool = False) -> None:
     class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
             if first.acquire(False) and not quiet:
-                say("osq: compiling for this processor. This happens once, and takes a while.")
+                say("osq: compiling what this job needs. That takes a while; later runs reuse it.")
 
         def on_end(self, _: object) -> None:
             pass

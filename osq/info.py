@@ -13,6 +13,7 @@ from osq.runtime.work import Work
 
 Info = dict[str, Any]
 _MOST_METADATA_READ = 1 << 20
+_EARLIER = " in an earlier encoding"
 
 
 def describe(reader: Reader) -> Info:
@@ -82,7 +83,17 @@ def given_up(head: Head) -> list[str]:
     lost = ["precision"] * (head.grid.max_error > 0)
     if head.geometry_only:
         return [*lost, "attributes", "order", "all but one point a cell", *head.dropped]
-    return lost + ["order"] * head.unordered + [f"attribute {name}" for name in head.dropped]
+    dropped = [name if name.endswith(_EARLIER) else f"attribute {name}" for name in head.dropped]
+    return lost + ["order"] * head.unordered + dropped
+
+
+def handed_down(head: Head) -> tuple[str, ...]:
+    """The losses that a copy of this file must list as `dropped`, or it would pass for lossless.
+
+    Order and `geometry_only` are not among them: a copy has those as options of its own.
+    """
+    moved = [f"precision (up to {head.grid.max_error:.3g}){_EARLIER}"] * (head.grid.max_error > 0)
+    return (*head.dropped, *moved)
 
 
 def given_up_by(reader: Reader) -> list[str]:

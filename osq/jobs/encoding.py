@@ -229,10 +229,8 @@ class _Run:
                 encoder.add(chunk)
                 self._work.report(len(encoder.cloud), total, "reading")
             encoded = encoder.finish(self._origin.of_cloud(encoder.model.hash))
-            # A lossless file with an origin claims to be its source's file, to the byte.
-            may_claim = not isinstance(original, OriginalCoded) or original.stored.head.is_a_copy
-            if encoded.head.lossless and not may_claim:
-                encoded = replace(encoded, head=replace(encoded.head, origin=b""))
+            if isinstance(original, OriginalCoded):
+                encoded = replace(encoded, head=original.head_of_copy(encoded.head))
             file.writelines(encoded.pieces())
             return Report(remarks=formats.remarks(encoder.cloud.like.source))
 

@@ -1,5 +1,6 @@
 """Cuts across many files into one."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -76,6 +77,7 @@ def merge(
     used = [tile for tile in tiles if tile.points != 0] or tiles[:1]
     if len({formats.is_geographic(tile.like.source) for tile in used}) > 1:
         raise InputError("some of the clouds are in degrees, and others are not")
+    _tell_of_mixing(used, say)
     adapt = formats.reconcile([tile.like for tile in used], allow_loss=decoding.allow_loss)
 
     def chunks() -> Iterator[PointCloud]:
@@ -93,6 +95,13 @@ def merge(
         report = decoding.conversion(format).write(path, merged, missing)
     share = f"{len(used):,} of " * (len(used) < len(tiles)) + plural(len(tiles), "file")
     return replace(report, amount=f"{report.amount} from {share}")
+
+
+def _tell_of_mixing(tiles: Sequence[_Tile], say: Say) -> None:
+    """A delivery's table of control points is a cloud too, and lies amid its tiles."""
+    usual = Counter(tile.like.source.format for tile in tiles).most_common(1)[0][0]
+    others = [t.location for t in tiles if not formats.is_same_kind(t.like.source.format, usual)]
+    discover.list_others(others, "also merged, though from another format than the rest", say)
 
 
 @contextmanager
@@ -125,21 +134,25 @@ def _look_at(file: Found, decoding: Decoding, work: Work) -> _Tile | _LeftOut | 
 
 
 def _tile(location: str, reader: Reader, decoding: Decoding, work: Work) -> _Tile:
-    selection = decoding.selection
+    selection, gaps = decoding.selection, list[str]()
     if reader.kind == Kind.BUNDLE or selection.salvage:
-        decoded, _ = _decoded(reader, decoding, work)
+        decoded, gaps = _decoded(reader, decoding, work)
     else:
         stored = StoredCloud(reader, work, decoding.model)
         if Query.of(replace(selection, where=(), keep=None), stored).misses:
             return _Tile(location, replace(stored.no_points(), source=stored.frame), 0)
         decoded = foresee(stored, selection)
-    like = next(decoded.chunks).take(np.empty(0, np.intp))
-    like = replace(like, source=replace(like.source, recipe=b""))
-    return _Tile(location, like, decoded.count, decoded.is_of_centres)
+    first = next(decoded.chunks)
+    like = replace(first.take(np.empty(0, np.intp)), source=replace(first.source, recipe=b""))
+    # Scans give an empty chunk only when no point of theirs is wanted.
+    misses = reader.kind == Kind.BUNDLE and not (len(first) or gaps)
+    return _Tile(location, like, 0 if misses else decoded.count, decoded.is_of_centres)
 
 
 def _decoded(reader: Reader, decoding: Decoding, work: Work) -> tuple[Decoded, list[str]]:
     if reader.kind != Kind.BUNDLE:
         return decode_or_salvage(StoredCloud(reader, work, decoding.model), decoding.selection)
     bundle, job = Bundle(reader), decoding.job(work)
-    return Decoded(content_of(bundle).clouds(bundle, job), None, False), job.missing
+    if (content := content_of(bundle)).holds_sweeps:
+        raise InputError("a recording is not merged with other files; decode it alone")
+    return Decoded(content.clouds(bundle, job), None, False), job.missing

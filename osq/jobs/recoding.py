@@ -10,10 +10,12 @@ from osq.bundle.contents import content_of
 from osq.bundle.reader import Bundle
 from osq.cloud import PointCloud
 from osq.codec.decoding.decoder import decode
+from osq.codec.head import Head
 from osq.codec.options import Options, Selection
 from osq.codec.stored import StoredCloud
 from osq.container import Kind, Reader, framing
 from osq.errors import InputError
+from osq.info import handed_down
 from osq.io import scratch
 from osq.jobs.originals import BYTES, OriginalFile
 
@@ -47,6 +49,13 @@ class OriginalCoded:
             geometry_only=options.geometry_only or head.geometry_only,
             unordered=options.unordered or head.unordered,
         )
+
+    def head_of_copy(self, head: Head) -> Head:
+        """A copy claims no more than this file does."""
+        own = self.stored.head
+        head = replace(head, dropped=(*handed_down(own), *head.dropped))
+        # A lossless file with an origin claims to be its source's file, to the byte.
+        return replace(head, origin=b"") if head.lossless and not own.is_a_copy else head
 
 
 def is_coded(path: Path) -> bool:

@@ -8,7 +8,7 @@ from osq import formats
 from osq.cloud import PointCloud, concatenate
 from osq.codec.decoding.decoder import decode
 from osq.codec.stored import StoredCloud
-from osq.container import Reader
+from osq.container import Kind, Reader
 from osq.errors import InputError, OptionError, OsqError
 from osq.formats.options import Writing
 from osq.formats.ros import mcap, recordings
@@ -48,7 +48,12 @@ def join_messages(
 
     def message(file: Found, share: Work) -> PointCloud:
         with blaming(file.location), storage.open_blob(file.location) as blob:
-            stored = StoredCloud(Reader(blob), share, decoding.model)
+            if (reader := Reader(blob)).kind == Kind.BUNDLE:
+                raise InputError(
+                    "only single clouds are joined into one .mcap file; "
+                    "to restore each of these files, give a folder for -o"
+                )
+            stored = StoredCloud(reader, share, decoding.model)
             return concatenate(list(decode(stored, decoding.selection).chunks))
 
     messages = work.each(message, files, len(files), "messages", work.threads)

@@ -16,7 +16,7 @@ from osq.codec.options import Options, Selection
 from osq.codec.stored import StoredCloud
 from osq.container import Kind, Reader
 from osq.errors import InputError, LossError, MismatchError
-from osq.info import given_up
+from osq.info import given_up, handed_down
 from osq.io import scratch, storage
 from osq.io.comparing import have_same_bytes
 from osq.jobs.comparing import compare_as_sets, compare_in_order
@@ -88,7 +88,8 @@ def verify(
 def verify_copy(stored: StoredCloud, original: OriginalCoded) -> Verdict:
     """The same for a file that was made from another .osq file."""
     head = stored.head
-    if head.grid.max_error or {*given_up(head)} - {*given_up(original.stored.head)}:
+    earlier = original.stored.head
+    if head.grid.max_error or {*given_up(head)} - {*given_up(earlier), *handed_down(earlier)}:
         return verify(stored.reader, stored.work, stored.model_path, original)
     stored.reader.check_streams()
     _compare(stored, original)

@@ -11,6 +11,7 @@ import pytest
 import osq
 from osq.cloud import Source
 from osq.recordings import read_messages
+from tests.bundle.scan_files import samples
 
 RELEASED = Path(__file__).parents[2] / "spec" / "conformance" / "restored" / "1.0.0"
 
@@ -152,6 +153,54 @@ def test_a_lossy_copy_is_that_of_the_original_and_never_passes_for_it(run_osq, t
     assert "given up already" in run_osq("encode lossy.osq -o again.osq --verify").stderr
     assert sorted(osq.read("again.osq").xyz.tolist()) == sorted(osq.read("lossy.osq").xyz.tolist())
     run_osq("verify again.osq tiles/0.laz", 1)
+
+
+def test_copies_of_a_lossy_file_go_on_saying_what_it_gave_up(run_osq, tiles):
+    run_osq("encode tiles/0.laz -o 0.osq --step 0.5 --drop intensity --model fast")
+    lost = ["attribute intensity", "precision (up to 0.25) in an earlier encoding"]
+    for number in (1, 2):
+        told = run_osq(f"encode {number - 1}.osq -o {number}.osq --verify --model fast").stderr
+        assert "The input can be deleted" in told and "lossless" not in told
+        info = json.loads(run_osq(f"info {number}.osq --json").stdout)
+        assert (info["lossless"], info["given_up"]) == (False, lost)
+    assert osq.read("2.osq").xyz.tolist() == osq.read("0.osq").xyz.tolist()
+
+
+def test_scans_that_miss_the_box_have_no_say_in_a_cut(run_osq, tiles):
+    Path("tiles/site.e57").write_bytes(next(v for k, v in samples().items() if ".e57" in k))
+    run_osq("encode tiles -o coded --model fast")
+    told = run_osq("decode coded --bbox 4e5,3e6,6e5,5e6 -o cut.laz").stderr
+    assert told == "cut.laz: 2,700 points from 3 of 4 files\n"
+    assert rows(osq.read("cut.laz")) == rows(*tiles)
+
+
+def test_a_cut_names_a_table_that_it_merges_with_tiles(run_osq, tiles):
+    Path("tiles/control.csv").write_text("x,y,z\n500001.5,4000001.5,2.5\n")
+    run_osq("encode tiles -o coded --model fast")
+    assert "control.osq" in run_osq("decode coded -o cut.laz --allow-loss").stderr
+
+
+def test_folders_are_verified_in_either_order(run_osq, tiles):
+    assert "4 files done" in run_osq("verify tiles coded").stderr
+
+
+@pytest.mark.parametrize("line", ["decode coded -o all.bag", "decode coded -o all.E57",
+                                  "encode tiles/0.laz tiles/1.laz -o all.laz"])  # fmt: skip
+def test_several_inputs_make_no_folder_that_was_meant_as_a_file(run_osq, tiles, line):
+    assert "cannot join several files" in run_osq(line, 2).stderr
+    assert not list(Path().glob("all.*"))
+    run_osq(f"{line}/" + " --model fast" * line.startswith("encode"))
+    assert next(Path().glob("all.*")).is_dir()
+
+
+def test_a_folder_that_is_named_like_an_osq_file_is_pointed_out(run_osq, tiles):
+    assert "all.osq is a folder" in run_osq("encode tiles -o all.osq --model fast").stderr
+
+
+def test_recordings_are_not_joined(run_osq, drive):
+    Path("other.osq").write_bytes(Path("drive.osq").read_bytes())
+    for output, cause in [("all.mcap", "only single clouds"), ("all.laz", "decode it alone")]:
+        assert cause in run_osq(f"decode drive.osq other.osq -o {output}", 1).stderr
 
 
 def test_copies_in_a_folder_keep_their_names(run_osq, tiles):

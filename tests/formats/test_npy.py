@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from osq import formats
-from osq.errors import InputError
+from osq.errors import InputError, OptionError
 
 VALUES = np.random.default_rng(4).random((12, 5)) * 100
 RECORDS = np.ones(9, [("ok", "?"), ("x", ">f4"), ("y", "f8"), ("z", "i2"), ("n", "f2", 3)])
@@ -75,3 +75,10 @@ def test_another_order_is_not_organised(saved, tmp_path):
 def test_errors_name_the_cause(content, cause, saved):
     with pytest.raises(InputError, match=cause):
         formats.read(saved("in.npy", content))
+
+
+def test_records_take_no_other_names(saved):
+    path = saved("in.npy", npy(RECORDS))
+    with pytest.raises(OptionError, match="names its own fields, ok,x,y,z,n"):
+        formats.read(path, fields="ok,y,x,z,n")
+    assert len(formats.read(path, fields="ok,x,y,z,n")) == len(RECORDS)

@@ -10,7 +10,7 @@ import numpy as np
 
 from osq.cloud import PointCloud, Source
 from osq.container import sized
-from osq.errors import InputError
+from osq.errors import InputError, OptionError
 from osq.formats import chunking, columns, names, precision
 from osq.formats.columns import Columns
 from osq.formats.npy.header import Array
@@ -26,6 +26,10 @@ class Npy(Format):
         array = Array.read(file)
         start, count, record = file.tell(), math.prod(array.layout), array.record(reading.fields)
         labels = columns.names_of(record)
+        if array.dtype.names and reading.fields not in ((), tuple(labels)):
+            raise OptionError(
+                f"--fields does not apply: this array names its own fields, {','.join(labels)}"
+            )
         if any(not all(record[label].shape) for label in labels) or "b" in {
             record[axis].kind for axis in columns.axes_among(labels)
         }:

@@ -20,7 +20,7 @@ from osq.jobs.decoding import Decoding
 from osq.jobs.discover import Say
 from osq.jobs.folders import restoring
 from osq.jobs.folders.archive import Archive
-from osq.jobs.plans import Plan
+from osq.jobs.plans import Plan, output_folder
 from osq.jobs.reports import Target
 from osq.runtime.wording import blamed, explain
 from osq.runtime.work import Work
@@ -32,7 +32,7 @@ def plan_decoding(
     discover.check_present(inputs)
     archives = {given: Archive(given) for given in inputs if storage.is_folder(given)}
     plan = Plan(several=len(inputs) > 1 or bool(archives))
-    folder = output if discover.names_folder(output, plan.several) else None
+    folder = output_folder(output, plan.several, say)
     for given in dict.fromkeys(inputs):
         if given in archives:
             root = _root_of(given, folder, keeps_its_name=len(inputs) > 1)

@@ -22,7 +22,7 @@ from osq.jobs.encoding import Encoding, Input
 from osq.jobs.folders.archive import Archive, Shelf
 from osq.jobs.folders.tree import Member, Tree
 from osq.jobs.originals import BYTES, format_of
-from osq.jobs.plans import Plan
+from osq.jobs.plans import Plan, output_folder
 from osq.jobs.reports import Target
 
 
@@ -32,7 +32,7 @@ def plan_encoding(
     discover.check_present(inputs)
     kinds = {given: discover.kind_of(given, output) for given in inputs}
     several = len(inputs) > 1 or discover.FOLDER in kinds.values()
-    folder = output if discover.names_folder(output, several) else None
+    folder = output_folder(output, several, say)
     planner = _Planner(Plan(several), encoding, force, say)
     planner.add_named(
         {g: kind for g, kind in kinds.items() if kind != discover.FOLDER}, output, folder

@@ -60,6 +60,8 @@ def _as_pair(inputs: Sequence[str]) -> tuple[str, str | None]:
         return coded or first, coded and (second if coded == first else first)
     if format_of(storage.name_of(first)) or (_is_osq(second) and not _is_archive(first)):
         return second, first
+    if all(map(storage.is_folder, inputs)) and not _is_archive(first) and _is_archive(second):
+        return second, first
     return first, None if _is_osq(second) else second
 
 
