@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
@@ -14,10 +14,11 @@ from osq.bundle.verdicts import Finding, Verdict
 from osq.cloud import PointCloud
 from osq.codec.encoding.encoder import Encoder
 from osq.codec.head import point_bytes, schema_of
+from osq.codec.limits import MAX_POINTS
 from osq.codec.options import Options
 from osq.codec.stored import StoredCloud
 from osq.container import Reader
-from osq.errors import ExistsError, InputError, LossError, OptionError
+from osq.errors import ExistsError, InputError, LimitError, LossError, OptionError
 from osq.formats.ros.db3_file import has_journal
 from osq.info import describe, given_up_by
 from osq.io import storage
@@ -135,21 +136,29 @@ class _Run:
         self._encoding, self._original, self._target, self._work = encoding, original, target, work
         self._check_input, self._may_be_bytes = check_input, may_be_bytes
         self._format = original.format if isinstance(original, OriginalFile) else ""
-        topics = repr(sorted(encoding.cut.topics)).encode() * bool(encoding.cut)
-        is_plain = self._format == BYTES
-        digest = original.digest() + topics * (self._format in contents.by_format())
-        self._origin = Origin(digest, Options() if is_plain else encoding.options)
+
+    @cached_property
+    def _origin(self) -> Origin:
+        """It reads the whole input, so whatever a header can refuse comes first."""
+        cut = self._encoding.cut
+        topics = repr(sorted(cut.topics)).encode() * bool(cut)
+        digest = self._original.digest() + topics * (self._format in contents.by_format())
+        return Origin(digest, Options() if self._format == BYTES else self._encoding.options)
 
     def report(self) -> Report:
-        existing = partial(report_on_existing, self._target, self._origin, self._verdict)
-        if report := existing():
+        if report := self._existing():
             return report
         try:
             return self._encoded()
         except ExistsError:  # Another process may have done the very same work.
-            if report := existing():
+            if report := self._existing():
                 return report
             raise
+
+    def _existing(self) -> Report | None:
+        if self._target.resume and storage.exists(self._target.location):
+            return report_on_existing(self._target, self._origin, self._verdict)
+        return None
 
     def _encoded(self) -> Report:
         content = contents.by_format().get(self._format)
@@ -239,6 +248,8 @@ class _Run:
         options = self._encoding.options
         if self._may_be_bytes and self._format in _HEADERLESS and not looks_like_points(chunk):
             raise _UnfitError("its numbers are no coordinates")
+        if points > MAX_POINTS:
+            raise LimitError(f"it has {points:,} points; the limit is {MAX_POINTS:,}")
         size = point_bytes({} if options.geometry_only else schema_of(chunk))
         if (needed := points * (size * (1 + options.unordered) + 16)) > _WORTH_CHECKING:
             check_room(needed)

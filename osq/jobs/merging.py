@@ -101,7 +101,7 @@ def _tell_of_mixing(tiles: Sequence[_Tile], say: Say) -> None:
     """A delivery's table of control points is a cloud too, and lies amid its tiles."""
     usual = Counter(tile.like.source.format for tile in tiles).most_common(1)[0][0]
     others = [t.location for t in tiles if not formats.is_same_kind(t.like.source.format, usual)]
-    discover.list_others(others, "also merged, though from another format than the rest", say)
+    discover.list_others(others, "merging clouds of another format with the rest", say)
 
 
 @contextmanager

@@ -27,8 +27,6 @@ def report_on_existing(
 ) -> Report | None:
     """None where the output has to be made. Refuses to lose one that another input gave."""
     location = target.location
-    if not (target.resume and storage.exists(location)):
-        return None
     with storage.open_blob(location) as blob, suppress(DamagedFileError):
         reader = _reader_of(blob)
         if reader and (report := _if_current(reader, origin, target.overwrite)):

@@ -147,3 +147,10 @@ def test_points_that_las_leaves_out_are_not_counted(run_osq):
     message = run_osq("decode a.osq -o a.las --allow-loss").stderr
     assert "left out 1 point" in message
     assert "2 points" in message
+
+
+def test_too_many_points_are_refused_before_the_file_is_hashed(run_osq, monkeypatch):
+    np.save("many.npy", np.ones((11, 3)))
+    monkeypatch.setattr("osq.jobs.encoding.MAX_POINTS", 10)
+    monkeypatch.delattr("osq.jobs.originals.OriginalFile.digest")
+    assert "11 points; the limit is 10" in run_osq("encode many.npy", 1).stderr

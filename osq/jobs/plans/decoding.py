@@ -20,7 +20,8 @@ from osq.jobs.decoding import Decoding
 from osq.jobs.discover import Say
 from osq.jobs.folders import restoring
 from osq.jobs.folders.archive import Archive
-from osq.jobs.plans import Plan, output_folder
+from osq.jobs.plans import Plan
+from osq.jobs.plans.output import output_folder
 from osq.jobs.reports import Target
 from osq.runtime.wording import blamed, explain
 from osq.runtime.work import Work

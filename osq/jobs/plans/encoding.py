@@ -22,7 +22,8 @@ from osq.jobs.encoding import Encoding, Input
 from osq.jobs.folders.archive import Archive, Shelf
 from osq.jobs.folders.tree import Member, Tree
 from osq.jobs.originals import BYTES, format_of
-from osq.jobs.plans import Plan, output_folder
+from osq.jobs.plans import Plan
+from osq.jobs.plans.output import output_folder
 from osq.jobs.reports import Target
 
 
