@@ -53,7 +53,7 @@ def test_decodes_to_the_listed_hash(decode: Callable, entry: dict[str, Any]) -> 
 def test_refuses_for_the_listed_reason(decode: Callable, entry: dict[str, Any]) -> None:
     with pytest.raises(Refusal) as refusal:
         decode((FOLDER / entry["file"]).read_bytes(), **request_of(entry))
-    assert entry["error"] in (refusal.value.reason, "any")
+    assert refusal.value.reason == entry["error"]
 
 
 @pytest.mark.parametrize("seed", range(1000, 1032))

@@ -52,6 +52,8 @@ class Encode(Job):
     origin: bytes
     options: Options
     as_bytes: bool = False
+    #: What the .osq file that `source` was restored from had given up.
+    given_up: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -44,8 +44,9 @@ def read_channels(stream: bytes, schema: Schema) -> list[Channel]:
     scalars = {place: name for place, (name, (_, shape)) in enumerate(schema.items()) if not shape}
     while not cursor.at_end:
         name, byte, kind = scalars.get(cursor.varint()), cursor.varint(), cursor.varint()
-        entries, is_known = cursor.count("entries", MAX_ENTRIES), kind in KINDS
-        if name is None or not (entries and is_known) or byte > schema[name][0].itemsize:
+        entries = cursor.varint()
+        is_known = kind in KINDS and 1 <= entries <= MAX_ENTRIES
+        if name is None or not is_known or byte > schema[name][0].itemsize:
             raise DamagedFileError(f"{cursor.what} are impossible")
         dtype = np.dtype("u1") if byte else schema[name][0]
         palette = np.frombuffer(cursor.take(entries * dtype.itemsize), dtype.newbyteorder("<"))

@@ -70,6 +70,8 @@ class Encoding:
     fields: tuple[str, ...] | None = None
     verify: bool = False
     cut: Cut = field(default_factory=Cut)
+    #: What the input, if it is a recording's .osq file, had given up.
+    given_up: tuple[str, ...] = ()
 
     @property
     def asks_for_loss(self) -> bool:
@@ -110,6 +112,8 @@ class Encoding:
                     if self.cut or self.fields:
                         raise OptionError("--topic and --fields do not apply to this .osq file")
                     encoding = replace(self, options=original.inherited(self.options))
+                else:
+                    encoding = replace(self, given_up=tuple(given_up_by(reader)))
                 report = _Run(encoding, original, target, work, check, False).report()
             earlier = ", ".join(given_up_by(reader))
         remarks = [*report.remarks, *[f"it had given up already: {earlier}"] * bool(earlier)]
@@ -212,7 +216,11 @@ class _Run:
         model, original = self._encoding.options.model, self._original
         if isinstance(original, OriginalCoded):
             return verify_copy(StoredCloud(reader, self._work, model), original)
-        return verify(reader, self._work, model, original, original.path)
+        verdict = verify(reader, self._work, model, original, original.path)
+        earlier = self._encoding.given_up
+        if earlier and verdict.given_up == earlier and not self._encoding.asks_for_loss:
+            return Verdict(Finding.DELETABLE, "all records match. The input can be deleted.")
+        return verdict
 
     def _bundle(self, content: Content, file: IO[bytes], as_bytes: bool = False) -> Report:
         path, encoding = self._original.path, self._encoding
@@ -222,7 +230,7 @@ class _Run:
         job = Encode(
             work=self._work, cut=Cut() if as_bytes else encoding.cut, source=path,
             format=self._format, origin=self._origin.of_bundle(), options=encoding.options,
-            as_bytes=as_bytes,
+            as_bytes=as_bytes, given_up=encoding.given_up,
         )  # fmt: skip
         content.encode(file, job)
         return Report(remarks=job.remarks, missing=job.missing)

@@ -1,6 +1,8 @@
 """Late imports of optional dependencies."""
 
 import importlib
+import shlex
+import sys
 from types import ModuleType
 
 from osq.errors import MissingExtraError
@@ -13,5 +15,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise MissingExtraError(
             f"{error.name or module} is not installed; it comes with osq's '{extra}' extra: "
-            f"run pip install '.[{extra}]' in osq's folder"
+            f"run {shlex.join([sys.executable, '-m', 'pip', 'install', f'osq[{extra}]'])}"
         ) from error

@@ -45,7 +45,7 @@ def train(
         torch.set_num_threads(max(jobs // 2, 1))
         jobs -= jobs // 2
     # Three times as fast as float32 where the processor has it, and far slower where it has not.
-    has_bfloat16 = device == "cuda" or torch.cpu._is_avx512_bf16_supported()
+    has_bfloat16 = device == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     torch.manual_seed(recipe.seed)
     predictor = predictor_for(recipe)
     for name, mlp in predictor.mlps().items():

@@ -145,6 +145,14 @@ def test_a_drivers_mistakes_stay_bytes_and_noisy_padding_survives(run_osq, ros):
     assert len(list(Path("out").iterdir())) == 13
 
 
+def test_a_field_that_cannot_be_dropped_is_not_kept_in_silence(run_osq, ros):
+    data = [ros.cloud(ros.points(0)), ros.cloud(ros.points(1), is_bigendian=True)]
+    ros.write_mcap("a.mcap", (("/points", ros.CLOUD, ros.START, each) for each in data))
+    refusal = run_osq(f"encode a.mcap --drop intensity {FAST}", 1).stderr
+    assert "cannot drop 'intensity' from /points" in refusal
+    assert not Path("a.osq").exists()
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_livox_messages_are_clouds(run_osq, ros, version):
     typesys, store = ros.typesys, ros.stores[version]

@@ -197,6 +197,12 @@ def test_a_folder_that_is_named_like_an_osq_file_is_pointed_out(run_osq, tiles):
     assert "all.osq is a folder" in run_osq("encode tiles -o all.osq --model fast").stderr
 
 
+def test_a_copy_of_a_lossy_recording_is_not_lossless(run_osq, drive):
+    run_osq("encode drive.mcap -o lossy.osq --step 0.5 --model fast")
+    assert "can be deleted" in run_osq("encode lossy.osq -o copy.osq --verify --model fast").stderr
+    assert osq.open("copy.osq").info["given_up"] == ["precision"]
+
+
 def test_recordings_are_not_joined(run_osq, drive):
     Path("other.osq").write_bytes(Path("drive.osq").read_bytes())
     for output, cause in [("all.mcap", "only single clouds"), ("all.laz", "decode it alone")]:

@@ -52,6 +52,39 @@ def spoilt(cloud: osq.PointCloud, random: np.random.Generator) -> osq.PointCloud
     return replace(cloud, positions=xyz, attributes=fields).take(rows)
 
 
+def with_other_field(cloud: osq.PointCloud, random: np.random.Generator) -> osq.PointCloud:
+    """One field changes its character but keeps its type, so the run's plan may be kept."""
+    if not (cloud.attributes and len(cloud)):
+        return cloud
+    name = pick(random, *cloud.attributes)
+    values = cloud.attributes[name].copy()
+    some = random.random(len(cloud)) < pick(random, 0.002, 0.1, 0.6, 1)
+    is_float = values.dtype.kind == "f"
+    ends = [np.nan, np.inf, -0.0, 0.1, 1e30] if is_float else [np.iinfo(values.dtype).max]
+    match random.integers(5):
+        case 0 | 1:
+            values[some] = pick(random, 0, 1, *ends)
+        case 2:
+            values[some] = random.choice(np.array([0, 7, *ends], values.dtype), some.sum())
+        case 3:
+            values[some] = random.integers(0, pick(random, 2, 100), some.sum())
+        case 4:
+            values = np.roll(values, pick(random, 1, 8, 16))
+    return replace(cloud, attributes=cloud.attributes | {name: values})
+
+
+def with_more_fields(cloud: osq.PointCloud, random: np.random.Generator) -> osq.PointCloud:
+    near = np.nan_to_num(np.linalg.norm(cloud.positions, axis=1)).clip(0, 200)
+    more = {
+        "range": near.astype("f4"),
+        "ambient": (near * 50).astype("u2"),
+        "level": near.round(2).astype("f8"),
+        "flag": (near > 10).astype("u1"),
+    }
+    chosen = {name: values for name, values in more.items() if random.random() < 0.3}
+    return replace(cloud, attributes=cloud.attributes | chosen)
+
+
 def check(cloud: osq.PointCloud, back: osq.PointCloud, flags: dict) -> None:
     for name, values in cloud.attributes.items():
         assert back.attributes[name].tobytes() == values.tobytes(), name
@@ -73,12 +106,16 @@ def round_trip(seed: int) -> None:
         pick(random, 700, 36_000), pick(random, False, True), pick(random, None, 0.0, np.nan),
         pick(random, False, True), pick(random, 0, 0.1),
     )  # fmt: skip
-    sweeps = list(islice(driver.sweeps(seed), 4))
+    sweeps = [
+        with_more_fields(sweep, np.random.default_rng(seed))
+        for sweep in islice(driver.sweeps(seed), 5)
+    ]
     for _ in range(5):
-        model, alike = pick(random, "fast", "default"), random.integers(1 << 30)
+        model, alike = pick(random, "fast", "default", "default", "best"), random.integers(1 << 30)
         flags = pick(random, {}, {}, {"step": pick(random, 0.001, 0.03)}, {"depth": 16})
         clouds = [spoilt(sweep, np.random.default_rng(alike)) for sweep in sweeps]
-        clouds = [spoilt(cloud, random) if random.random() < 0.5 else cloud for cloud in clouds]
+        for change in pick(random, [spoilt], [with_other_field] * 2, [with_other_field, spoilt]):
+            clouds = [change(cloud, random) if random.random() < 0.5 else cloud for cloud in clouds]
         file = io.BytesIO()
         with osq.record(file, model=model, threads=1, **flags) as recorder:
             for number, cloud in enumerate(clouds):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import zstandard
 
-from ...reference.basic import sized, varint
+from ...reference.basic import Reason, sized, varint
 from ...reference.head import Attribute
 from ...reference.plans import Op
 from ...reference.recording import CHANNEL, DEFINITIONS, FILE, RECORDS, SCHEMA
@@ -32,7 +32,7 @@ from .bundles import (
     varints,
 )
 from .chunks import Chunk
-from .faults import ROWS, SCALING, ZEROS, Error, Fault, planned, showing, zeros
+from .faults import ROWS, SCALING, ZEROS, Fault, planned, showing, zeros
 from .parts import write_list
 from .plans import describe, step_of
 from .valid import sweep_of
@@ -51,7 +51,7 @@ def claiming(size: int) -> bytes:
     return b"\xc0\0" + struct.pack("<Q", size) + b"\1\0\0"
 
 
-def runs() -> Iterator[tuple[str, list[bytes], Error]]:
+def runs() -> Iterator[tuple[str, list[bytes], Reason]]:
     first, whole = FIRST.as_sweep(), varint(0) + FIRST.as_file().join()
     of_records = zeros(varint(0), zstandard.compress(bytes(12 * ROWS))).as_sweep()
     yield "first-of-kind-2", [later(2).as_sweep()], "damaged"
@@ -85,7 +85,7 @@ def runs() -> Iterator[tuple[str, list[bytes], Error]]:
     yield "earlier-without-table", [chunk.as_sweep(), building.as_sweep(1)], "damaged"
 
 
-def framing() -> Iterator[tuple[str, bytes, Error]]:
+def framing() -> Iterator[tuple[str, bytes, Reason]]:
     plain = plain_file(b"plain bytes")
     yield "future-content", replace(plain, content="future").join(), "unsupported"
     for name, format in {"path": "a/b", "dot": "a.", "long": "a" * 33}.items():
@@ -111,7 +111,7 @@ def with_groups(*groups: Group) -> Draft:
     return replace(recording(NOTES, [TRACK]), groups=list(groups))
 
 
-def definitions() -> Iterator[tuple[str, Draft, Error]]:
+def definitions() -> Iterator[tuple[str, Draft, Reason]]:
     (tag, parts), second = recording(NOTES, [TRACK]).groups
     yield "parity-ragged", with_groups((tag, [*parts[:-1], b""]), second), "damaged"
     skipping = protected(DEFINITIONS, packed(varint(1) + b"".join(NOTES)))
@@ -129,7 +129,7 @@ def definitions() -> Iterator[tuple[str, Draft, Error]]:
         yield name, recording(own, [TRACK]), "damaged"
 
 
-def tables() -> Iterator[tuple[str, Draft, Error]]:
+def tables() -> Iterator[tuple[str, Draft, Reason]]:
     first, (_, (_, part)) = recording(NOTES, [TRACK]).groups
     table, (order, *rows, sizes) = table_of([TRACK])
 
@@ -160,7 +160,7 @@ def tables() -> Iterator[tuple[str, Draft, Error]]:
     yield "bases-too-many", with_groups(first, base, *line, records([TRACK], 35)), "limit"
 
 
-def stubs() -> Iterator[tuple[str, Draft, Error]]:
+def stubs() -> Iterator[tuple[str, Draft, Reason]]:
     def of(data: bytes, definitions: Sequence[bytes] = lidar()) -> Draft:
         draft = recording(definitions, [Track(2, [data], [FIRST.as_sweep()])])
         return replace(draft, origin=b"from a file")

@@ -7,7 +7,6 @@ right, and only a decoder that checks the rule refuses the file.
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 import zstandard
@@ -27,8 +26,7 @@ from .parts import write_list, write_part
 from .plans import describe, step_of
 from .previews import level_stream
 
-Error = Reason | Literal["any"]
-Fault = tuple[str, bytes, Error, Request]
+Fault = tuple[str, bytes, Reason, Request]
 
 ROWS = 4
 GRID = plain_grid(4, 9)
@@ -58,7 +56,7 @@ def unused(*steps: Step, rows: int = ROWS) -> Chunk:
     return planned(describe(steps) + TABLE, SCALING * coded + ZEROS, sized(b"") * coded, rows)
 
 
-def first_streams() -> Iterator[tuple[str, Chunk, Error]]:
+def first_streams() -> Iterator[tuple[str, Chunk, Reason]]:
     yield "chunk-kind-4", zeros(varint(4) + write_list([0]) + write_list(ZEROS)), "damaged"
     yield "chunk-kind-2", zeros(varint(2) + write_list(ZEROS)), "damaged"
     content, unsized = bytes(12 * ROWS), zstandard.ZstdCompressor(write_content_size=False)
@@ -162,7 +160,7 @@ def tables() -> Iterator[tuple[str, Chunk]]:
         yield f"table-{name}", planned([0, *TABLE[:at], number, *TABLE[at + 1 :], *[0] * 12])
 
 
-def sections() -> Iterator[tuple[str, Parts, Error]]:
+def sections() -> Iterator[tuple[str, Parts, Reason]]:
     parts = planned([0]).as_file()
     index, columns = parts.sections
     yield "columns-in-tree-mode", replace(parts, head=b"\0" + parts.head[1:]), "damaged"
@@ -178,7 +176,7 @@ def sections() -> Iterator[tuple[str, Parts, Error]]:
     yield "columns-wrong-crc", replace(planned([0]), crcs=bytes(8)).as_file(), "damaged"
 
 
-def previews() -> Iterator[tuple[str, Parts, Error]]:
+def previews() -> Iterator[tuple[str, Parts, Reason]]:
     """Level 1 is asked for."""
     attributes = [Attribute("a", np.dtype("u1"), 0), Attribute("b", np.dtype("u1"), 1)]
     streams = [varint(0), zstandard.compress(bytes(14)), b"", b""]
@@ -204,7 +202,7 @@ def previews() -> Iterator[tuple[str, Parts, Error]]:
     many = ("palettes", [channel * 17]), level, ("shades", [sized(b"") * 17])
     yield "channels-too-many", with_sections(*many), "damaged"
     long = "palettes", [varints(0, 0, 0, 257) + bytes(257)]
-    yield "channel-entries", with_sections(long, level, shades), "any"
+    yield "channel-entries", with_sections(long, level, shades), "damaged"
     channels = {
         "attribute": varints(2, 0, 0, 1, 7),
         "columns": varints(1, 0, 0, 1, 7),
@@ -217,9 +215,9 @@ def previews() -> Iterator[tuple[str, Parts, Error]]:
         yield f"channel-{name}", with_sections(("palettes", [stream]), level, shades), "damaged"
 
 
-def bounds() -> Iterator[tuple[str, Parts, Error]]:
+def bounds() -> Iterator[tuple[str, Parts, Reason]]:
     chunk = planned([0])
-    streams: list[tuple[str, bytes, bytes, Error]] = [
+    streams: list[tuple[str, bytes, bytes, Reason]] = [
         ("cut", GRID, bytes(23), "damaged"),
         ("too-far", plain_grid(4, 16 + 9), varints(0, 0, 0, 0, 0, 2**48 + 1), "limit"),
     ]

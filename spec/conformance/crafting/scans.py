@@ -16,7 +16,7 @@ import zstandard
 
 import osq
 
-from ...reference.basic import Cursor, sized, varint
+from ...reference.basic import Cursor, Reason, sized, varint
 from ...reference.bundle import Bundle
 from ...reference.photographs import places_coding
 from ...reference.scans import (
@@ -34,7 +34,7 @@ from ...reference.sections import File
 from ...reference.tables import Tables
 from ...reference.text import PATCH, Form, spell_block
 from .bundles import Draft, Group, packed, plain_file, varints
-from .faults import ROWS, Error, Fault, planned
+from .faults import ROWS, Fault, planned
 from .parts import write_part
 
 ZEROS = planned([0]).as_file().join()  # records of three columns
@@ -189,7 +189,7 @@ def valid() -> Iterator[tuple[str, bytes]]:
     yield "scans-restarts", e57([photograph(48, 20, 2)]).join()
 
 
-def framing() -> Iterator[tuple[str, Draft, Error]]:
+def framing() -> Iterator[tuple[str, Draft, Reason]]:
     right = ptx([lines()])
     yield "future-format", replace(right, format="fls"), "unsupported"
     yield "wrong-hash", replace(right, summary=bytes(32) + right.summary[32:]), "damaged"

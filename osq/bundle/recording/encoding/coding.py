@@ -13,10 +13,10 @@ from osq.bundle.recording.encoding.squeezing import Squeezed, Stream, at_best, p
 from osq.bundle.recording.numbers import Filter
 from osq.bundle.recording.table import Table, Track
 from osq.codec.options import Options
-from osq.errors import OsqError
+from osq.errors import InputError, OsqError
 from osq.formats.ros import messages
 from osq.formats.ros.messages import Wire, wire_of
-from osq.formats.ros.records import Definition
+from osq.formats.ros.records import Definition, Record
 from osq.runtime.threads import in_order
 from osq.runtime.work import Work
 
@@ -93,12 +93,25 @@ class Coder:
             sweeps.append(sweep := run.add_message(record.data, wire))
             if (to_beat := to_beat - len(sweep.coded if sweep else b"")) < 0:
                 return None
+        for record, sweep in zip(records, sweeps, strict=True):
+            if self.options.drop and not sweep:
+                self._check_nothing_to_drop(record, wire)
         if not any(sweeps):
             return None
         rest = [s.stub if s else record.data for record, s in zip(records, sweeps, strict=True)]
         stream = Stream(b"".join(rest), filters=_by_message(rest))
         squeezed = squeeze([stream], may_be_slow or len(stream.data) < _ALWAYS_TRIED // 8)
         return Coded(squeezed, sweeps, fields=frozenset(run.fields))
+
+    def _check_nothing_to_drop(self, record: Record, wire: Wire) -> None:
+        """A message that stays bytes keeps all its fields, which the file's head would deny."""
+        message = _parsed(record.data, wire)
+        for name, *_ in message.fields if message and message.height * message.width else ():
+            if name in self.options.drop:
+                raise InputError(
+                    f"cannot drop {name!r} from {self.definitions[record.channel].name}: a message "
+                    "is big-endian, padded between rows or malformed, and can only be kept whole"
+                )
 
     def _may_lose(self, lane: Lane, coded: int) -> bool:
         """Whether zstd might beat the coder, by a trial that costs far less than zstd itself."""

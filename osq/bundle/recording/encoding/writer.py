@@ -128,6 +128,7 @@ def encode(file: IO[bytes], job: Encode) -> None:
             found = filter(None, map(names.format_of, sorted(p.name for p in job.source.iterdir())))
             format = next(found).partition(".")[0]
     head = head_of(job.options, format, job.origin, bool(topics))
+    head = replace(head, given_up=tuple(dict.fromkeys([*job.given_up, *head.given_up])))
     fields = {PADDING} | write_records(file, head, records, catalogue, job.options, job.work)
     job.missing.extend(catalogue.faults)
     known = recordings.all_topics(definitions)
