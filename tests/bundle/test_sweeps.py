@@ -2,7 +2,9 @@ import io
 import json
 import pickle
 import time
+from itertools import islice
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -17,8 +19,10 @@ from osq.bundle.recording.numbers import Filter
 from osq.bundle.recording.summary import Second, Summary
 from osq.bundle.recording.table import FIRST_BASE, RECORDS
 from osq.container import Reader
-from osq.errors import DamagedFileError, ExistsError, OptionError
+from osq.errors import DamagedFileError, ExistsError, LimitError, OptionError
 from osq.formats.ros.records import Definition, Role
+from osq.points.tabled.search import encoder
+from osq.simulation.drivers import Driver
 from osq_cli.main import osq as program
 
 FAST = "--model fast -j 1"
@@ -193,6 +197,31 @@ def test_a_recorder_notices_a_sensor_that_repeats_itself():
             out.write(cloud, time=number * 3 * 10**8)
     assert len(file.getvalue()) < 1.1 * cloud.nbytes
     assert np.array_equal(osq.sweeps(file.getvalue())[11].positions, cloud)
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError, LimitError])
+def test_a_recorder_may_carry_on_after_a_sweep_has_failed(monkeypatch, assert_same_cloud, error):
+    monkeypatch.setattr(recorder, "PATIENCE", 1000)
+    first, lost, last = islice(Driver(beams=16, firings=600, blank=0.0).sweeps(), 3)
+    with osq.record(file := io.BytesIO()) as out:
+        out.write(first, time=0)
+        with mock.patch.object(encoder, "pack_fields", side_effect=error), pytest.raises(error):
+            out.write(lost, time=1)
+        out.write(last, time=2)
+    for stored, cloud in zip(osq.sweeps(file.getvalue()), (first, last), strict=True):
+        assert_same_cloud(stored, cloud)
+
+
+def test_a_recorder_refuses_what_it_could_not_give_back_and_keeps_the_rest():
+    wide = osq.PointCloud(np.eye(3), {f"a{k}": np.zeros(3, "u1") for k in range(1023)})
+    with osq.record(file := io.BytesIO(), model="fast", drop=["a0"]) as out:
+        out.write(np.eye(3), time=0)
+        with pytest.raises(LimitError, match="1,026 fields"):
+            out.write(wide, time=1)
+        with pytest.raises(OptionError, match="not text"):
+            out.write(np.eye(3), topic="\ud800", time=2)
+    (stored,) = osq.sweeps(file.getvalue())
+    assert np.array_equal(stored.positions, np.eye(3))
 
 
 def test_an_index_that_claims_too_much_is_refused():

@@ -22,12 +22,12 @@ from osq.bundle.recording.encoding.writer import RecordingWriter, head_of, must_
 from osq.cloud import PointCloud
 from osq.codec.options import Options, parse_options
 from osq.entropy.catalogue import load_model
-from osq.errors import ExistsError, OptionError, OsqError
+from osq.errors import ExistsError, OptionError
 from osq.formats.ros import stubs
 from osq.formats.ros.messages import CDR_CLOUD, POINT_CLOUD_SCHEMA
 from osq.formats.ros.pointcloud2 import Message
 from osq.formats.ros.recordings import message_of
-from osq.formats.ros.records import SECOND, Catalogue, Definition, Record, Role
+from osq.formats.ros.records import SECOND, Catalogue, Definition, Record, Role, as_bytes
 from osq.io import scratch, storage
 
 #: A sweep is on disk this long after it arrived, in seconds.
@@ -63,7 +63,8 @@ class Recorder:
         self._file.flush()
         self._grouper, self._bases = Grouper(), Bases(self._coder)
         self._order: list[int] = []
-        self._lanes: dict[int, tuple[Lane, Run]] = {}
+        self._lanes: dict[int, Lane] = {}
+        self._runs: dict[int, Run] = {}
         self._before: dict[int, Record] = {}
         #: For how many more seconds a channel's sweeps are not tried as bytes.
         self._spared: dict[int, int] = {}
@@ -99,16 +100,14 @@ class Recorder:
         seconds, nanoseconds = divmod(time, SECOND)
         message = replace(known, seconds=seconds, nanoseconds=nanoseconds, frame=frame)
         stub = stubs.new_stub(cloud, message)
+        # A sweep that a reader would refuse is refused here, while the caller still has it.
+        stubs.layout_of(stub, CDR_CLOUD).message.record()
         with self._changed:
             self._check_open()
             channel = self._channel(topic)
             if self._grouper.is_full_for(channel, time) or self._is_due():
                 self._seal()
-            try:
-                self._add(channel, time, stub, cloud)
-            except OsqError:
-                self._seal()  # Or later sweeps could depend on the one that failed.
-                raise
+            self._add(channel, time, stub, cloud)
             if self._deadline is None:
                 self._deadline = arrival + PATIENCE - min(self._sealing_seconds, PATIENCE / 2)
                 self._changed.notify()
@@ -154,16 +153,19 @@ class Recorder:
 
     def _channel(self, topic: str) -> int:
         if topic not in self._channels:
+            try:
+                as_bytes(topic)  # Or it would fail as its second is written, and take that along.
+            except UnicodeEncodeError:
+                raise OptionError(f"the topic {topic!r} is not text") from None
             id = len(self._channels) + 1
             channel = Definition(Role.CHANNEL, topic, "cdr", b"", id, self._schema, _QOS)
             self._channels[topic] = self._catalogue.define(channel)
         return self._channels[topic]
 
     def _add(self, channel: int, time: int, stub: bytes, cloud: PointCloud) -> None:
-        lane, run = self._lanes.get(channel) or (
-            Lane({channel: []}, CDR_CLOUD),
-            Run(self._options, self._work),
-        )
+        lane = self._lanes.get(channel) or Lane({channel: []}, CDR_CLOUD)
+        # The run is put back last. After any exception, it may have learnt from a lost sweep.
+        run = self._runs.pop(channel, None) or Run(self._options, self._work)
         # The message is kept too, in case zstd does better on this second than the coder.
         is_spared = self._spared.get(channel) and cloud.positions.nbytes > _WORTH_SPARING
         data = None if must_code(self._options) or is_spared else stubs.join(stub, CDR_CLOUD, cloud)
@@ -171,9 +173,10 @@ class Recorder:
         lane.sweeps.append(sweep)
         lane.tracks[channel].append(Record(channel, time, time, 0, data or stub))
         lane.may_be_bytes &= data is not None
-        self._lanes[channel] = lane, run
+        self._lanes[channel] = lane
         self._order.append(channel)
         self._grouper.add(channel, time, len(data or (sweep.coded if sweep else b"")))
+        self._runs[channel] = run
 
     def _is_due(self) -> bool:
         return self._deadline is not None and clock.monotonic() >= self._deadline
@@ -189,7 +192,7 @@ class Recorder:
     def _seal(self) -> None:
         if not self._order:
             return
-        start, own = clock.monotonic(), [lane for lane, _ in self._lanes.values()]
+        start, own = clock.monotonic(), [*self._lanes.values()]
         self._bases.choose_live(own, self._before)
         group = self._coder.group(self._order, own)
         try:
@@ -199,7 +202,7 @@ class Recorder:
         except BaseException as error:  # Part of the group may be written, so nothing can follow.
             self._error = error
             raise
-        for (channel, (lane, _)), coded in zip(self._lanes.items(), group.lanes, strict=True):
+        for (channel, lane), coded in zip(self._lanes.items(), group.lanes, strict=True):
             self._before[channel] = lane.tracks[channel][-1]
             if lane.may_be_bytes:
                 # A single sweep cannot show that the next ones repeat it.
@@ -208,7 +211,7 @@ class Recorder:
             else:
                 del self._before[channel]
                 self._spared[channel] = max(self._spared.get(channel, 0) - 1, 0)
-        self._order, self._lanes, self._deadline = [], {}, None
+        self._order, self._lanes, self._runs, self._deadline = [], {}, {}, None
         self._grouper.reset()
         self._sealing_seconds = clock.monotonic() - start
 
