@@ -82,7 +82,7 @@ def decode(
 
     scan.osq becomes scan.decoded.las, or scan.level12.las with --max-level 12. Several inputs
     become one file where -o names one, as in -o cut.laz; in an .mcap file, each is a message.
-    With --format pcd and a folder for -o, a recording's topic becomes one file a sweep.
+    With --format pcd and a folder for -o, a recording's topic becomes one file per sweep.
     """
     from osq.bundle.content import Cut
     from osq.jobs.decoding import Decoding

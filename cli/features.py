@@ -39,7 +39,7 @@ def features() -> None:
     "--bits",
     type=float,
     metavar="N",
-    help="Take the most accurate model whose mean rate is at most N bits a cloud.",
+    help="Take the most accurate model whose mean rate is at most N bits per cloud.",
 )
 @click.option("--no-normalise", is_flag=True, help="The clouds are already in the unit ball.")
 @click.option(
@@ -82,7 +82,7 @@ def encode(
         target.write_bytes(data)
     facts = summary.describe(Reader(data))
     terminal.say(
-        f"{output}: {len(data):,} bytes, {facts['bits_per_cloud']} bits a cloud, by "
+        f"{output}: {len(data):,} bytes, {facts['bits_per_cloud']} bits per cloud, by "
         f"{chosen.card.name}. It holds what classification needs, and no points."
     )
 
@@ -92,7 +92,7 @@ def encode(
 @click.option("--json", "as_json", is_flag=True, help="Add the top five, with probabilities.")
 @_own_model
 def classify(file: str, as_json: bool, model: str | None) -> None:
-    """Print the class of each object in FILE, one a line, in input order."""
+    """Print the class of each object in FILE, one per line, in input order."""
     codes = _read_codes(file, model)
     if as_json:
         tops = [[{"class": n, "probability": p} for n, p in top.items()] for top in codes.top()]
@@ -183,7 +183,7 @@ def train(
     )
     for card in cards:
         terminal.say(
-            f"{output / card.name}.onnx: {card.bits:.1f} bits a cloud, "
+            f"{output / card.name}.onnx: {card.bits:.1f} bits per cloud, "
             f"{card.accuracy:.1%} right on the held-out clouds"
         )
 

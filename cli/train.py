@@ -26,7 +26,7 @@ from osq_cli import options, terminal
     help="Train from scratch, by a shipped model's recipe or a TOML file.",
 )
 @click.option("--steps", type=click.IntRange(min=1), help="Steps of the optimiser.")
-@click.option("--batch", type=click.IntRange(min=1), help="Nodes a step, for each network.")
+@click.option("--batch", type=click.IntRange(min=1), help="Nodes per step, for each network.")
 @click.option("--trees", type=click.IntRange(min=1), help="Trees to sample, at most.")
 @click.option(
     "--minutes",

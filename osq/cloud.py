@@ -69,7 +69,7 @@ class PointCloud:
     positions
         N x 3, integers or floats. ``xyz`` gives them in real units.
     attributes
-        Further fields by name, each with one value or one row of values a point.
+        Further fields by name, each with one value or one row of values per point.
     scale, offset
         ``xyz = positions * scale + offset``, as in LAS.
     """

@@ -82,7 +82,7 @@ def given_up(head: Head) -> list[str]:
     """What the encoder's options did not keep."""
     lost = ["precision"] * (head.grid.max_error > 0)
     if head.geometry_only:
-        return [*lost, "attributes", "order", "all but one point a cell", *head.dropped]
+        return [*lost, "attributes", "order", "all but one point per cell", *head.dropped]
     dropped = [name if name.endswith(_EARLIER) else f"attribute {name}" for name in head.dropped]
     return lost + ["order"] * head.unordered + dropped
 

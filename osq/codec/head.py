@@ -105,7 +105,7 @@ def schema_of(cloud: PointCloud) -> Schema:
         if values.dtype.str[1:] not in FIELD_TYPES or values.ndim > 2 or 0 in values.shape[1:]:
             raise InputError(
                 f"attribute {name!r} holds {values.dtype} of shape {values.shape}; "
-                "osq stores one number a point, or one row of numbers"
+                "osq stores one number per point, or one row of numbers"
             )
     if len(cloud.attributes) > limits.MAX_FIELDS:
         raise LimitError(f"{len(cloud.attributes)} attributes; the limit is {limits.MAX_FIELDS}")

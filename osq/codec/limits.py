@@ -15,6 +15,6 @@ BRANCHES_AT_ONCE = 8
 #: The tabled coder holds several columns of eight bytes for each byte of a chunk.
 TABLED_CHUNK_BYTES = 1 << 24
 RUNS_AT_ONCE = 3
-#: Encoding takes about 600 bytes a point, and more for wide ones.
+#: Encoding takes about 600 bytes per point, and more for wide ones.
 POINTS_AT_ONCE = 1 << 21
 BYTES_AT_ONCE = 1 << 27

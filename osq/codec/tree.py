@@ -152,5 +152,5 @@ class Tree:
 
 
 def level_check(key_sum: int, is_last: bool) -> bytes:
-    """A decoder that strays stays astray, so one byte a level is enough until the last."""
+    """A decoder that strays stays astray, so one byte per level is enough until the last."""
     return (key_sum % (1 << 64) % _CHECK_PRIME).to_bytes(4, "little")[: 4 if is_last else 1]

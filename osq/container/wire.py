@@ -6,7 +6,7 @@ _MAX_VARINT_BYTES = 9  # 63 bits, so every number fits an int64.
 
 
 def varint(*numbers: int) -> bytes:
-    """Unsigned numbers at seven bits a byte, low bits first."""
+    """Unsigned numbers at seven bits per byte, low bits first."""
     coded = bytearray()
     for number in numbers:
         while number > 127:

@@ -1,6 +1,6 @@
 """The OctSqueeze paper's model: a node's own context, mixed with that of its ancestors.
 
-A point that has long been alone may end its leaf early. It then takes three plain bits a level.
+A point that has long been alone may end its leaf early. It then takes three plain bits per level.
 """
 
 from collections.abc import Mapping

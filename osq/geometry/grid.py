@@ -12,7 +12,7 @@ from osq.errors import DamagedFileError
 
 #: Cell numbers pass through float64, which holds 53 bits.
 MAX_GRID_DEPTH = 48
-#: The deepest octree: three bits a level fill a signed 64-bit key.
+#: The deepest octree: three bits per level fill a signed 64-bit key.
 MAX_TREE_DEPTH = 21
 #: The most cells in one level of a trunk or a branch, which is decoded in memory.
 MAX_NODES = 1 << 20
@@ -43,7 +43,7 @@ def placed_columns(positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True)
 class Grid:
-    """A box of 2**depth cells an axis. `GridChooser` chooses it.
+    """A box of 2**depth cells per axis. `GridChooser` chooses it.
 
     Cell i is centred on the stored value ``(first + i * width) / 10**digits``.
 

@@ -91,7 +91,7 @@ def train(
 
     def report(step: int, _: float) -> None:
         nodes = sum(training.seen.values())
-        say(f"step {step:,}, {nodes:,} nodes sampled. Validation, bits a node: {', '.join(scores)}")
+        say(f"step {step:,}, {nodes:,} nodes sampled. Validation, bits/node: {', '.join(scores)}")
 
     scores: list[str] = []
     with Pool(_draws(split.training, recipe), recipe, device, jobs) as training:

@@ -73,7 +73,7 @@ def test_every_level_is_within_half_its_cell(cloud, options):
         assert (error_of(cloud, grid, level) <= half + 2e-5).all()
 
 
-def test_decimals_in_disguise_are_found():
+def test_floats_that_stand_for_decimals_are_found():
     for cloud in (sweep(), PointCloud(sweep().xyz)):
         grid = grid_of(cloud, chunks=3)
         assert (grid.step, grid.lossy, grid.max_error) == ((0.001,) * 3, False, 0)

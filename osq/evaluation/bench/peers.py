@@ -177,7 +177,7 @@ def _cells(case: Case, levels: int) -> np.ndarray:
 
 
 def _in_integers(cloud: PointCloud) -> PointCloud:
-    """Floats that are decimals in disguise, as the integers that a careful user gives to LAS."""
+    """Floats that stand for short decimals, as the integers that a careful user gives to LAS."""
     if cloud.positions.dtype.kind != "f":
         return cloud
     if not (found := _decimals(cloud.positions)):

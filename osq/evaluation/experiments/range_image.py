@@ -1,4 +1,4 @@
-"""The paper's JPEG Range baseline: a sweep as an image of ranges, one row a beam, in JPEG 2000."""
+"""The paper's JPEG Range baseline: a sweep as an image of ranges, a row per beam, in JPEG 2000."""
 
 import io
 import lzma

@@ -1,7 +1,7 @@
 """Sorts any number of LAS records into the nodes of a COPC octree, in bounded memory.
 
 In Morton order, the first point of each cell stands for it. A node takes those of a grid of 128
-cells a side that no node above it took, and a leaf takes all that are left.
+cells per side that no node above it took, and a leaf takes all that are left.
 """
 
 from collections.abc import Iterable, Iterator

@@ -17,7 +17,7 @@ SAMPLE = 5000
 _SURE, _ONE_SENSOR, _USABLE, _HOPELESS = 0.9, 0.75, 0.3, 0.07
 # Links that cross beams rise by more than this over their length.
 _ROUGHEST = 0.03
-# The bits a point that a more elaborate pose must save.
+# The bits per point that a more elaborate pose must save.
 _WORTH_STORING = 0.05
 
 

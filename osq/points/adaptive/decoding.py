@@ -24,7 +24,7 @@ from osq.points.forms import BYTES, Form, from_bits
 from osq.points.values import coded_type, no_positions, positions_of, table_type, table_width
 from osq.runtime.threads import in_order
 
-# For each component: two tables of a number a row, and its columns and steps.
+# For each component: two tables of a number per row, and its columns and steps.
 _NUMBERS_A_ROW, _NUMBERS_BESIDES = 2, 256
 _LAYOUT_NUMBERS = 9
 

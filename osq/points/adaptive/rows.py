@@ -15,7 +15,7 @@ Keys = tuple[np.ndarray, ...]
 
 
 class Rows(NamedTuple):
-    """One entry a row, padding included. Row numbers are int32 and always point backwards.
+    """One entry per row, padding included. Row numbers are int32 and always point backwards.
 
     Attributes
     ----------

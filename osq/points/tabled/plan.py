@@ -42,7 +42,7 @@ class Plan:
 
 
 class FieldType(NamedTuple):
-    """A field's type as it is coded and as it is stored, and its values a point."""
+    """A field's type as it is coded and as it is stored, and its values per point."""
 
     coded: np.dtype
     stored: np.dtype

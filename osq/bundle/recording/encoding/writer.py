@@ -100,7 +100,7 @@ def head_of(options: Options, format: str, origin: bytes, some_topics: bool = Fa
     promise = Promise(flags, max(options.depth or 0, 0), (steps * 3)[:3], options.drop)
     lost = ["precision"] * bool(options.depth or options.step is not None)
     if options.geometry_only:
-        lost += ["attributes", "order", "all but one point a cell"]
+        lost += ["attributes", "order", "all but one point per cell"]
     else:
         lost += ["order"] * options.unordered + [f"attribute {name}" for name in options.drop]
     lost += ["other topics"] * some_topics

@@ -19,7 +19,7 @@ from osq.points.tabled.steps import Op, Step
 from osq.points.values import without_odd
 from osq.runtime.compiling import compiled
 
-# A column that takes fewer bits a row says little of others.
+# A column that takes fewer bits per row says little of others.
 _TELLING_BITS = 0.1
 
 

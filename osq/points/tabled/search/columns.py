@@ -15,7 +15,7 @@ from osq.points.tabled.search.scenes import Scene
 from osq.points.tabled.steps import Op, Step
 
 PLAIN, LISTED, DIFFERENCED = range(3)
-# About what a table's entry takes, and the bits a row that leave no other style to try.
+# About what a table's entry takes, and the bits per row that leave no other style to try.
 _ENTRY_BITS, _FEW_BITS = 10, 0.1
 
 

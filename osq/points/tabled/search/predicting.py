@@ -143,7 +143,7 @@ def choose_step(
     scene: Scene, stream: int, column: Column, codes: np.ndarray, gaps: Step | None = None,
     parents: Iterable[Step] = (), hints: Step | None = None,
 ) -> tuple[Step, float]:  # fmt: skip
-    """The step, and about its bits a row. `parents` are tried besides the scene's."""
+    """The step, and about its bits per row. `parents` are tried besides the scene's."""
     search = Search(scene, codes, gaps)
     if is_labels := are_labels(column):
         search.as_labels([*parents])
