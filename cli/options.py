@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+import os
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -28,6 +29,11 @@ def _silence(_context: click.Context, _parameter: click.Parameter, quiet: bool) 
     return quiet
 
 
+def _limit_lazrs(_context: click.Context, _parameter: click.Parameter, jobs: int) -> int:
+    os.environ["RAYON_NUM_THREADS"] = str(jobs)  # Its only way to be told.
+    return jobs
+
+
 def _names(_context: click.Context, _parameter: click.Parameter, text: str | None) -> object:
     return tuple(name.strip() for name in text.split(",")) if text else None
 
@@ -45,6 +51,7 @@ jobs = click.option(
     "--jobs",
     type=click.IntRange(min=1),
     default=cores,
+    callback=_limit_lazrs,
     metavar="N",
     help="Cores to use. Default: all.",
 )

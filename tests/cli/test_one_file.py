@@ -1,5 +1,7 @@
 import errno
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import laspy
@@ -154,3 +156,18 @@ def test_too_many_points_are_refused_before_the_file_is_hashed(run_osq, monkeypa
     monkeypatch.setattr("osq.jobs.encoding.MAX_POINTS", 10)
     monkeypatch.delattr("osq.jobs.originals.OriginalFile.digest")
     assert "11 points; the limit is 10" in run_osq("encode many.npy", 1).stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_jobs_set_the_threads_of_lazrs(run_osq, make_strips):
+    osq.write("scan.laz", make_strips())
+    script = (
+        "import os, sys; from osq_cli.main import osq;"
+        "osq(sys.argv[1:], standalone_mode=False); print(len(os.listdir('/proc/self/task')))"
+    )
+
+    def threads_left(jobs):
+        command = ["encode", "scan.laz", "-f", "--model", "fast", "-j", str(jobs)]
+        return int(subprocess.check_output([sys.executable, "-c", script, *command]))
+
+    assert threads_left(6) - threads_left(1) == 5
