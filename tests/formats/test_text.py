@@ -139,6 +139,12 @@ def test_an_empty_cloud(format, tmp_path):
         ("in.csv", 'x,y,z,n\n1,2,3,a\n1,2,3,"b\n4,5,6,c\n', "line 3 has a quotation mark"),
         ("in.csv", PLAIN + "1,2,3,4\n" * 300 + "\0\0", "line 304 holds zero bytes"),
         ("in.asc", "ncols 3\nnrows 1\ncellsize 1\n1.5 2.5 3.5\n", "raster"),
+        ("in.csv", "Easting,Northing,RL,Target Height\n" + ROWS, "not understood"),
+        ("in.csv", "Ost,Nord,Hoehe,Std X,Std Y,Std Z\n1.5,2,3,4,5,6\n", "not understood"),
+        ("in.csv", "px,py,pz,normal_x,normal_y,normal_z\n1.5,2,3,4,5,6\n", "not understood"),
+        ("in.txt", "Northing Easting Level\n1.5 2.5 3.5\n", "not understood"),
+        ("in.txt", "# time x y depth\n0.5 1.5 2.5 3.5\n", "not understood"),
+        ("in.txt", "Y (m) X (m) Z (m) Point Code\n1.5 2.5 3.5 A\n", "not understood"),
         ("in.pts", "3\n1 2 3\n", "declares 3 points and holds 1"),
     ],
 )
@@ -251,3 +257,15 @@ def test_text_never_becomes_a_spreadsheet_formula(saved, tmp_path):
 def test_coordinates_that_could_not_be_read_again_are_not_written(tmp_path):
     with pytest.raises(LossError, match="more digits"):
         formats.write(tmp_path / "out.xyz", PointCloud(np.array([[2**60 + 1, 0, 0]])))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Std X,pos_x,pos_y,Normal Height,Rod Height\n0.1,1.5,2.5,3.5,1.8\n",
+        "Columns: X Y Z\n1.5 2.5 3.5\n",
+        "X (m) Y (m) Z (m) Point Code\n1.5 2.5 3.5 A\n",
+    ],
+)
+def test_other_words_do_not_move_the_axes(text, saved):
+    assert formats.read(saved("in.txt", text)).xyz.tolist() == [[1.5, 2.5, 3.5]]

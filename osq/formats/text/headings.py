@@ -11,6 +11,12 @@ _AXIS_WORDS = (
     {"y", "northing", "north", "n", "latitude", "lat", "hochwert"},
     {"z", "elevation", "elev", "height", "h", "altitude", "alt", "höhe"},
 )
+# With one of these, an axis's word names something else: `normal_x`, `Std Z`, `Rod Height`.
+_OTHER_WORDS = {
+    "normal", "vel", "velocity", "delta", "residual", "err", "error", "sigma", "sd", "std",
+    "stdev", "stddev", "dev", "deviation", "rms", "acc", "accuracy", "precision", "quality",
+    "antenna", "instrument", "pole", "prism", "reflector", "rod",
+}  # fmt: skip
 _ANGLE_WORDS = {"longitude", "lon", "long", "lng", "latitude", "lat", "deg", "degree", "degrees"}
 _LABEL_WORDS = {"id", "point", "pt", "p", "pn", "name", "no", "nr", "code", "station", "label"}
 _MEASURES = ("intensity", *fields.COLOURS, "gps_time", "nx", "ny", "nz")
@@ -28,9 +34,19 @@ def _words(label: str) -> list[str]:
 
 def axes(labels: Sequence[str]) -> tuple[int, ...]:
     """Which columns are x, y and z, as in `X`, `x (m)`, `pos_x` or `Easting`; or nothing."""
+    return _places(labels, 3)
+
+
+def plane(labels: Sequence[str]) -> tuple[int, ...]:
+    """Which columns are x and y; or nothing."""
+    return _places(labels, 2)
+
+
+def _places(labels: Sequence[str], count: int) -> tuple[int, ...]:
     words = [_words(re.sub(r"[(\[].*", "", label)) for label in labels]
+    words = [[] if _is_other(parts) else parts for parts in words]
     found = []
-    for axis, known in zip(columns.AXES, _AXIS_WORDS, strict=True):
+    for axis, known in zip(columns.AXES[:count], _AXIS_WORDS, strict=False):
         plain = [i for i, parts in enumerate(words) if parts == [axis]]
         alone = [i for i, parts in enumerate(words) if len(parts) == 1 and parts[0] in known]
         within = [i for i, parts in enumerate(words) if known.intersection(parts) - {"e", "n", "h"}]
@@ -38,7 +54,14 @@ def axes(labels: Sequence[str]) -> tuple[int, ...]:
         if not matches or (len(matches) > 1 and not plain):
             return ()
         found.append(matches[0])
-    return tuple(found) if len(set(found)) == 3 else ()
+    return tuple(found) if len(set(found)) == count else ()
+
+
+def _is_other(words: list[str]) -> bool:
+    """A normal height is a point's own, and so is a target's x; a target's height is its pole's."""
+    if words == ["normal", "height"]:
+        return False
+    return words == ["target", "height"] or not _OTHER_WORDS.isdisjoint(words)
 
 
 def name_degrees(labels: Sequence[str]) -> bool:

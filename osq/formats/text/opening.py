@@ -186,13 +186,7 @@ def _unnamed(before: list[str], body: list[list[str]], dialect: Dialect, format:
     """Names for a table whose header, if it has one, was not understood."""
     width = len(body[0])
     for line in before:
-        labels = dialect.labels(line)
-        axes, is_text = headings.axes(labels), len(dialect.numbers(labels)) < 2
-        delimited = dialect.separator != BLANKS and all(labels) and not COMMENT.match(line)
-        if axes != (0, 1, 2) and (
-            (len(labels) == width and delimited and is_text)
-            or (axes and headings.axes(labels[:width]))
-        ):
+        if _may_name_other_axes(line, dialect, width):
             raise InputError(f"the header {line.strip()[:60]!r} is not understood: {NAME_THEM}")
     while width > 3 and not any(row[width - 1] for row in body):
         width -= 1
@@ -207,6 +201,23 @@ def _unnamed(before: list[str], body: list[list[str]], dialect: Dialect, format:
     others = {6: COLOURS, 7: ("intensity", *COLOURS)}
     usual = [*columns.AXES, *others[width]] if format == "pts" and width in others else []
     return [*names.of_columns(width, usual), *[""] * (len(body[0]) - width)]
+
+
+def _may_name_other_axes(line: str, dialect: Dialect, width: int) -> bool:
+    """Whether a line may be a header that does not start with x, y and z, rather than a title."""
+    labels = dialect.labels(line)
+    if dialect.separator == BLANKS:
+        labels = [label for label in labels if not label.startswith(("(", "["))]  # Units.
+    if (axes := headings.axes(labels)) == (0, 1, 2):
+        return False
+    is_delimited = dialect.separator != BLANKS and all(labels) and not COMMENT.match(line)
+    if len(labels) == width and is_delimited and len(dialect.numbers(labels)) < 2:
+        return True
+    # Over three columns, a longer line such as `Columns: X Y Z` is a title.
+    is_moved = headings.plane(labels[:width]) not in ((), (0, 1)) and (
+        width > 3 or len(labels) == width
+    )
+    return is_moved or bool(axes and headings.axes(labels[:width]))
 
 
 def _are_groups_of_thousands(body: list[list[str]]) -> bool:
