@@ -145,6 +145,10 @@ def test_an_empty_cloud(format, tmp_path):
         ("in.txt", "Northing Easting Level\n1.5 2.5 3.5\n", "not understood"),
         ("in.txt", "# time x y depth\n0.5 1.5 2.5 3.5\n", "not understood"),
         ("in.txt", "Y (m) X (m) Z (m) Point Code\n1.5 2.5 3.5 A\n", "not understood"),
+        ("in.xyz", "2 10.50 20.50 3.50\n" * 3, "point numbers or codes"),
+        ("in.csv", "512,078,5412,123,31,450\n", "commas seem to mark decimals"),
+        ("in.xyz", "\u22121.5 \u22122.5 3.5\n1.5 2.5 3.5\n", "line 1 has x ="),
+        ("in.xyz", "-1.#IND -1.#IND -1.#IND\n1.5 2.5 3.5\n", "line 1 has x ="),
         ("in.pts", "3\n1 2 3\n", "declares 3 points and holds 1"),
     ],
 )

@@ -24,6 +24,8 @@ _LINE = re.compile(
 _SPACED_THOUSANDS = re.compile(
     r"[0-9][\u00a0\u202f][0-9]{3}|(?:^|\t)-?[0-9]{1,3}(?: [0-9]{3})++[.,][0-9]++ *+(?:\t|$)"
 )
+# It starts as a number does, in any spelling: with a typeset minus, or as 1.5D+00 or -1.#IND.
+_LIKE_A_NUMBER = re.compile(r"[-+\u2212]?(?:[0-9]+[.,]|nan)")
 _GROUPED = re.compile(r"(?<![0-9])[0-9]{1,3}([.,' \u00a0\u202f\u2019])[0-9]{3}(?:\1|[.,][0-9])")
 
 
@@ -161,6 +163,7 @@ def _is_row(line: str, dialect: Dialect, width: int, axes: tuple[int, ...], head
     return (
         len(numbers) == sum(map(bool, cells))
         or sum(dialect.decimal in number for number in numbers) >= 3
+        or (len(cells) == width and all(_LIKE_A_NUMBER.match(c) for c in cells[min(axes) :][:3]))
         or (len(numbers) >= 2 and (len(cells) == width or cells[min(axes) :][:2] == numbers[:2]))
     )
 
@@ -196,8 +199,13 @@ def _unnamed(before: list[str], body: list[list[str]], dialect: Dialect, format:
             raise InputError(
                 f"the cells look like groups of digits: {NO_THOUSANDS}, or {NAME_THEM}"
             )
+        if dialect.separator == "," and width >= 6 and _are_split_decimals(body):
+            raise InputError(
+                "commas seem to mark decimals as well as cells: "
+                f"save the table with another separator, or {NAME_THEM}"
+            )
         if _starts_with_point_numbers(body, dialect):
-            raise InputError(f"the first column looks like point numbers: {NAME_THEM}")
+            raise InputError(f"the first column looks like point numbers or codes: {NAME_THEM}")
     others = {6: COLOURS, 7: ("intensity", *COLOURS)}
     usual = [*columns.AXES, *others[width]] if format == "pts" and width in others else []
     return [*names.of_columns(width, usual), *[""] * (len(body[0]) - width)]
@@ -227,10 +235,22 @@ def _are_groups_of_thousands(body: list[list[str]]) -> bool:
     return all(match and match[0].count(" ") > 4 for match in matches)
 
 
+def _are_split_decimals(body: list[list[str]]) -> bool:
+    """Whether rows start like 512,078,5412,123,31,450, where only decimals have a leading zero."""
+    three = re.compile(r"(?:-?(?:0|[1-9][0-9]*),[0-9]+,){3}")
+    return all(three.match(",".join(row) + ",") for row in body) and any(
+        re.match("0[0-9]", cell) for row in body for cell in row[:6]
+    )
+
+
 def _starts_with_point_numbers(body: list[list[str]], dialect: Dialect) -> bool:
-    """Whether numbers that differ stand before three other columns, as in a surveyor's list."""
+    """Whether whole numbers stand before three other columns, as in a surveyor's list."""
     numbers = [int(row[0]) for row in body if re.fullmatch("[0-9]{1,18}", row[0])]
-    if len(numbers) < len(body) or 2 * len(set(numbers)) <= len(numbers):
+    if len(numbers) < len(body):
+        return False
+    if all(dialect.decimal in cell for row in body for cell in row[1:4]):
+        return True  # A program that always writes decimals would have given x some too.
+    if 2 * len(set(numbers)) <= len(numbers):
         return False
     if all(any(dialect.decimal in row[i] for row in body) for i in (1, 2)):
         return True
