@@ -273,3 +273,13 @@ def test_coordinates_that_could_not_be_read_again_are_not_written(tmp_path):
 )
 def test_other_words_do_not_move_the_axes(text, saved):
     assert formats.read(saved("in.txt", text)).xyz.tolist() == [[1.5, 2.5, 3.5]]
+
+
+@pytest.mark.parametrize(
+    ("separator", "note"),
+    [(",", "on 2024 01 15 at 10 30 h"), (" ", "1;2;3;4;5;6"), ("\t", "a 1 2")],
+)
+def test_numbers_in_a_text_do_not_outvote_the_header(separator, note, saved):
+    text = f"note,x,y,z\n{note},1.5,2.5,3.5\n".replace(",", separator)
+    cloud = formats.read(saved("in.txt", text))
+    assert (cloud.xyz.tolist(), words_of(cloud, "note")) == ([[1.5, 2.5, 3.5]], [note])

@@ -51,21 +51,23 @@ def likeliest(lines: list[str]) -> Dialect:
     return max(dialects, key=lambda dialect: _score(dialect, lines))
 
 
-def _score(dialect: Dialect, lines: list[str]) -> tuple[int, int]:
-    """Numbers in rows that could be points; then how surely the separator is meant as one."""
+def _score(dialect: Dialect, lines: list[str]) -> tuple[bool, int, int]:
+    """Whether a header fits points; the numbers in rows; how surely the separator is one."""
     text = "".join(lines)
     if (dialect.separator != BLANKS and dialect.separator not in text) or (
         dialect.decimal == "," and "," not in text
     ):
-        return 0, 0
+        return False, 0, 0
     rows = [(len(dialect.numbers(row)), row) for row in map(dialect.cells, lines)]
     points = [row for count, row in rows if count >= 3]
     numbers = sum(count for count, row in rows if count >= 2 and len(row) >= 3)
-    if dialect.separator != "\t":
-        return numbers, 1 if dialect.separator == BLANKS else 3
-    # Tabs may only line columns up. If they separate cells, two in a row enclose an empty one.
     widths = {len(row) for row in points}
     headers = [row for _, row in rows if len(row) == max(widths, default=0) and headings.axes(row)]
+    if dialect.separator != "\t":
+        return bool(headers), numbers, 1 if dialect.separator == BLANKS else 3
+    # Tabs may only line columns up. If they separate cells, two in a row enclose an empty one.
     if len(widths) == 1:
-        return numbers, 2 if headers or any(all(row[:3]) for row in points) else 0
-    return numbers, 2 if any(map(all, headers)) else 0
+        is_meant = bool(headers) or any(all(row[:3]) for row in points)
+    else:
+        is_meant = any(map(all, headers))
+    return is_meant and bool(headers), numbers, 2 * is_meant
