@@ -283,3 +283,10 @@ def test_numbers_in_a_text_do_not_outvote_the_header(separator, note, saved):
     text = f"note,x,y,z\n{note},1.5,2.5,3.5\n".replace(",", separator)
     cloud = formats.read(saved("in.txt", text))
     assert (cloud.xyz.tolist(), words_of(cloud, "note")) == ([[1.5, 2.5, 3.5]], [note])
+
+
+@pytest.mark.parametrize(("opening", "renewed"), [("2\n", "1\n"), ("0\n3\n", "0\n1\n")])
+def test_a_pts_file_has_all_its_rows_and_a_part_a_true_count(opening, renewed, saved, through):
+    cloud = formats.read(path := saved("in.pts", opening + "1 2 3\n" * 3))
+    assert len(cloud) == 3 and len(through(cloud.take(slice(1)), "pts")) == 1
+    assert path.with_stem("out").read_text() == renewed + "1 2 3\n"

@@ -70,14 +70,19 @@ class TableStyle:
         line, dialect = self.asides[self.header][1], Dialect(self.separator)
         return headings.name_degrees(opening.labels_in(line, dialect, len(self.columns)))
 
-    def in_one_block(self, count: int) -> "TableStyle":
-        """For other points, or another order: only the opening lines, with their count renewed."""
+    def in_one_block(self, count: int, *, is_counted: bool = False) -> "TableStyle":
+        """For other points, or another order: only the opening lines, with their count renewed.
+
+        With `is_counted`, the last number that stands alone is that count, even if it was wrong.
+        """
         later_scans = (row for row, text in self.asides if row and COUNT_LINE.match(text))
         counts = self.count, next(later_scans, 0)
-
-        def renewed(line: str) -> str:
-            stated = COUNT_LINE.match(line)
-            return f"{count}{self.newline}" if stated and int(stated[1]) in counts else line
-
-        lines = [(0, renewed(line)) for row, line in self.asides if row == 0]
+        lines = [(0, line) for row, line in self.asides if row == 0]
+        places = [
+            place
+            for place, (_, line) in enumerate(lines)
+            if (stated := COUNT_LINE.match(line)) and (is_counted or int(stated[1]) in counts)
+        ]
+        if places:
+            lines[places[-1]] = 0, f"{count}{self.newline}"
         return replace(self, count=count, asides=lines)

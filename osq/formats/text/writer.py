@@ -82,7 +82,7 @@ def _header_line(labels: Iterable[str], layout: TableStyle) -> str:
 def _adapted(layout: TableStyle, fields: Columns, writing: Writing) -> TableStyle:
     """The source's layout, for the fields and the points that there are now."""
     if writing.count != layout.count:
-        layout = layout.in_one_block(writing.count)
+        layout = layout.in_one_block(writing.count, is_counted=writing.format == "pts")
     kept = [column for column in layout.columns if column[0] in fields or column[1] == EMPTY]
     known = {name for name, _, _ in kept}
     kept += [(name, SHORTEST, False) for name in fields if name not in known]
