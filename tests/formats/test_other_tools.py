@@ -70,6 +70,7 @@ def test_colour_that_8_bits_hold_is_written_in_8_bits(values, through):
     back = through(coloured(values), "ply").attributes
     assert list(back) == list(COLOURS) and back["red"].tobytes() == LEVELS.astype("u1").tobytes()
     assert list(through(coloured(values), "pcd").attributes) == ["rgb"]
+    assert np.array_equal(through(coloured(values), "pts").attributes["red"], LEVELS)
     if values.dtype != np.uint16:
         assert np.array_equal(through(coloured(values), "las").attributes["red"], LEVELS * 256)
 
@@ -170,3 +171,10 @@ def test_a_dark_channel_of_deep_colour_is_not_taken_for_8_bits(through):
     levels = LEVELS.astype(np.uint8), LEVELS.astype(np.uint16) + 900, LEVELS.astype(np.uint8)
     back = through(PointCloud(LOCAL, dict(zip(COLOURS, levels, strict=True))), "las")
     assert np.array_equal([back.attributes[name] for name in COLOURS], levels)
+
+
+def test_pts_has_no_place_for_deeper_colour(through):
+    deep = coloured((LEVELS * 256 + 77).astype(np.uint16))
+    with pytest.raises(LossError, match="original_red"):
+        through(deep, "pts")
+    assert np.array_equal(through(deep, "pts", allow_loss=True).attributes["red"], LEVELS)

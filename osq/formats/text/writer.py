@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import BinaryIO
 
@@ -11,7 +11,8 @@ import numpy as np
 
 from osq.cloud import PointCloud
 from osq.fields import COLOURS
-from osq.formats import columns, names, precision
+from osq.formats import colours, columns, names, precision
+from osq.formats.chunking import Replay
 from osq.formats.columns import AXES, Columns
 from osq.formats.options import Writing
 from osq.formats.text import notation, numbers, reader, recipe, typed_rows, words
@@ -48,11 +49,27 @@ def write_table(
             given = names.renamed(names.unpack_colour(given), _PTS_FIELDS)
         return columns.flattened(given, keep={n for n in texts if words.is_words(given.get(n))})
 
-    fields = fields_of(template)
+    sample = fields_of(template)
     if own:
-        layout = _adapted(own, fields, writing)
-    else:
-        layout = _new_layout(fields, original, writing, template.source.format)
+        _write_rows(file, chunks, fields_of, _adapted(own, sample, writing), None)
+        return
+    with Replay(chunks) as replay:
+        shown = colours.for_viewers(
+            sample if writing.format == "pts" != template.source.format else {},
+            lambda: map(fields_of, replay()),
+            writing.allow_loss,
+        )
+        layout = _new_layout(shown(sample), original, writing, template.source.format)
+        _write_rows(file, replay.last(), lambda part: shown(fields_of(part)), layout, writing)
+
+
+def _write_rows(
+    file: BinaryIO,
+    chunks: Iterable[PointCloud],
+    fields_of: Callable[[PointCloud], Columns],
+    layout: TableStyle,
+    converting: Writing | None,
+) -> None:
     file.write(codecs.BOM_UTF8 if layout.has_bom else b"")
     asides, written = deque(sorted(layout.asides, key=lambda aside: aside[0])), 0
     for chunk in chunks:
@@ -61,7 +78,7 @@ def write_table(
             _write_asides(file, asides, written)
             size = min(typed_rows.BLOCK_ROWS, asides[0][0] - written if asides else len(chunk))
             part = chunk.take(slice(start, start + size))
-            cells = _cells(fields_of(part), layout, None if own else writing)
+            cells = _cells(fields_of(part), layout, converting)
             file.write(as_lines(cells, layout.separator, layout.newline))
             start, written = start + len(part), written + len(part)
     _write_asides(file, asides, written)
@@ -103,8 +120,8 @@ def _new_layout(
 ) -> TableStyle:
     labels, others = list(fields), []
     if writing.format == "pts":
-        colours = COLOURS if fields.keys() >= set(COLOURS) else ()
-        labels = [*AXES, *fields.keys() & {"intensity"}, *colours]
+        channels = COLOURS if fields.keys() >= set(COLOURS) else ()
+        labels = [*AXES, *fields.keys() & {"intensity"}, *channels]
         others = [name for name in fields if name not in labels]
         if source_format == "pts":  # The source had more than the usual columns too.
             labels += others
