@@ -290,3 +290,12 @@ def test_a_pts_file_has_all_its_rows_and_a_part_a_true_count(opening, renewed, s
     cloud = formats.read(path := saved("in.pts", opening + "1 2 3\n" * 3))
     assert len(cloud) == 3 and len(through(cloud.take(slice(1)), "pts")) == 1
     assert path.with_stem("out").read_text() == renewed + "1 2 3\n"
+
+
+def test_nor_does_text_after_a_semicolon_or_from_a_merged_table(saved, through):
+    own = formats.read(saved("a.csv", "x,y,z,note\n1,2,3,ok\n"))
+    other = formats.read(saved("b.txt", "x y z note\n1 2 3 a;=1+1\n1 2 3 +100;-2.5\n"))
+    merged = formats.reconcile([own, other])(other)
+    with pytest.raises(LossError, match="formula"):
+        through(merged, "csv")
+    assert words_of(through(merged, "csv", allow_loss=True), "note") == ["a;'=1+1", "+100;-2.5"]

@@ -65,6 +65,8 @@ class Text(Format):
 
     def united(self, templates: Sequence[PointCloud], lose: Lose) -> Adapter | None:
         """Tables with the same columns stay one, so that their words stay words."""
+        # A CSV file is written as it came, so another table's text must not pass for its own.
+        templates = sorted(templates, key=lambda template: template.source.format == "csv")
         styles = [TableStyle.from_bytes(template.source.metadata) for template in templates]
         first = styles[0]
         if any(style.long_texts or _kinds(style) != _kinds(first) for style in styles):

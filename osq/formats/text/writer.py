@@ -22,6 +22,9 @@ from osq.formats.text.style import DEGREES, EMPTY, SHORTEST, WORDS, TableStyle
 
 _PTS_FIELDS = ("intensity", *COLOURS)
 _FORMULA_STARTS = "=+-@"  # A spreadsheet would run such a cell.
+# Where a formula starts: many countries' spreadsheets also start a cell after a semicolon.
+# A signed number, such as the station +100, is none.
+_FORMULA = re.compile(rb"(?<![^;])(?=[-+=@])(?![-+][0-9.]++(?:[eE][-+]?[0-9]++)?(?![^;]))")
 _UNPRINTABLE = [*range(0x21), *range(0x7F, 0x100)]
 _DOUBLE = np.dtype(np.float64)
 
@@ -174,14 +177,12 @@ def _number_cells(values: np.ndarray, style: int, mark: str) -> Cells:
 
 
 def _without_formulas(cells: Cells, name: str, writing: Writing) -> Cells:
-    """A signed number, such as the station +100, is no formula."""
-    is_signed = np.isin(cells.as_rows(1)[:, 0], list(_FORMULA_STARTS.encode()))
-    rows = np.flatnonzero(
-        is_signed & ~numbers.parse(cells, ".").marked(numbers.WHOLE | numbers.MARK)
-    )
-    if len(rows):
+    rows = np.flatnonzero(cells.containing(_FORMULA_STARTS.encode()))
+    texts = cells[rows].texts()
+    safe = [_FORMULA.sub(b"'", text) for text in texts]
+    if safe != texts:
         writing.lose(f"text in {name!r} that a spreadsheet would run as a formula")
-    return cells.replaced(rows, Cells.of([b"'" + text for text in cells[rows].texts()]))
+    return cells.replaced(rows, Cells.of(safe))
 
 
 def _quoted(cells: Cells, separator: str, *, leading: bool) -> Cells:
