@@ -299,3 +299,9 @@ def test_nor_does_text_after_a_semicolon_or_from_a_merged_table(saved, through):
     with pytest.raises(LossError, match="formula"):
         through(merged, "csv")
     assert words_of(through(merged, "csv", allow_loss=True), "note") == ["a;'=1+1", "+100;-2.5"]
+
+
+@pytest.mark.parametrize("format", ["xyz", "txt"])
+def test_degrees_beside_a_field_called_height(format, saved, through):
+    back = through(formats.read(saved("in.csv", "lon,lat,z,height\n8.5,50.5,3,7\n")), format)
+    assert list(back.attributes) == ["height"] and formats.is_geographic(back.source)

@@ -138,7 +138,8 @@ def _new_layout(
     )
     layout = TableStyle(separator, ".", "\n", False, writing.count, kept, [], -1, texts)
     is_geographic = original is not None and original.is_geographic
-    header = _header_line([*(DEGREES if is_geographic else AXES), *labels[len(AXES) :]], layout)
+    plane = (DEGREES if is_geographic else AXES)[:2]  # A field may be called height too.
+    header = _header_line([*plane, *labels[len(plane) :]], layout)
     opening = {
         "pts": "//" + header if others and source_format == "pts" else "",
         "xyz": "# " + header if len(labels) > len(AXES) or is_geographic else "",
