@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 import numpy as np
 
 from osq.errors import OptionError
-from osq.fields import COLOURS, find
+from osq.fields import COLOURS, PACKED_COLOURS, find
 from osq.formats.columns import AXES, Columns, unique
 
 #: Starts the name of a field that is kept whole beside a coarser copy, which has its usual name.
@@ -25,6 +25,8 @@ def renamed(columns: Columns, wanted: Iterable[str]) -> Columns:
         if name not in columns and (found := find(name, free)) is not None:
             free.remove(found)
             changes[found] = name
+    if not {*COLOURS} <= {*columns, *changes.values()}:  # A lone r may be a range.
+        changes = {old: new for old, new in changes.items() if new not in COLOURS}
     return {changes.get(name, name): values for name, values in columns.items()}
 
 
@@ -85,7 +87,7 @@ def pack_colour(columns: Columns) -> Columns:
     """Channels of 8 bits as PCL's `rgb`, a float, or `rgba`, an integer."""
     channels = [c for c in _SHIFTS if c in columns and columns[c].dtype == np.uint8]
     channels = [c for c in channels if columns[c].ndim == 1]
-    if not set(COLOURS) <= set(channels) or columns.keys() & {"rgb", "rgba"}:
+    if not set(COLOURS) <= set(channels) or columns.keys() & PACKED_COLOURS:
         return columns
     bits = np.bitwise_or.reduce([columns[c].astype(np.uint32) << _SHIFTS[c] for c in channels])
     others = {name: values for name, values in columns.items() if name not in channels}

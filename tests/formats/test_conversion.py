@@ -192,3 +192,9 @@ def test_a_format_with_a_misspelt_or_missing_method_is_refused():
 def test_a_reader_takes_in_what_an_osq_file_holds():
     for name in ("MAX_METADATA_BYTES", "MAX_POINT_BYTES"):
         assert getattr(limits, name) == getattr(codec_limits, name)
+
+
+@pytest.mark.parametrize("format", ["las", "ply", "csv"])
+def test_a_lone_r_is_no_colour(format, through):
+    back = through(PointCloud(UTM, {"r": COLOURS["red"]}), format).attributes
+    assert "red" not in back and np.array_equal(back["r"], COLOURS["red"])
