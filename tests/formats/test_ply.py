@@ -149,6 +149,7 @@ def test_a_header_that_claims_more_is_refused_at_once(encoding, element, mesh):
         (f"element vertex -1\n{XYZ}end_header\n", "line 3"),
         (f"element vertex 1\n{XYZ}", "end_header"),
         (f"element vertex 1\n{XYZ}end_header\n1 2 three\n", "three"),
+        (f"element vertex 1\n{XYZ}end_header\n1,5 2,5 3,5\n", "'1,5', which is no number"),
         (f"element vertex 1\n{XYZ}end_header\n1 2 3 4\n", "line 8 has 4 values"),
         (f"element vertex 1\n{XYZ}property uchar r\nend_header\n1 2 3 256\n", "no uint8"),
     ],
@@ -177,3 +178,10 @@ def test_text_with_lists_is_written_anew_after_a_change(saved, copied, tmp_path)
     assert copied(path).read_bytes() == path.read_bytes()
     formats.write(tmp_path / "out.ply", formats.read(path).take(np.array([1, 0])))
     assert (tmp_path / "out.ply").read_text() == header + "2 0.5 1 4 5 6\n0 1 2 3\n"
+
+
+def test_nan_as_windows_programs_print_it(saved, copied):
+    rows = "1 2 -nan(ind)\n-1.#IND00 1.#QNAN 3\n"
+    path = saved("in.ply", f"ply\nformat ascii 1.0\nelement vertex 2\n{XYZ}end_header\n{rows}")
+    assert np.isnan(formats.read(path).xyz).tolist() == [[False, False, True], [True, True, False]]
+    assert copied(path).read_bytes() == path.read_bytes()

@@ -99,6 +99,7 @@ def _faces(header: Header) -> Element | None:
 def _size(data: bytes | np.ndarray, elements: list[Element], header: Header) -> int:
     """How many bytes at the start of `data` these elements take."""
     size, view = 0, np.frombuffer(data, np.uint8)
+    lines = io.BytesIO(view.data if header.is_text else b"")
     for element in elements:
         what = f"of element {element.name!r}"
         if not element.count or not element.properties:
@@ -106,7 +107,7 @@ def _size(data: bytes | np.ndarray, elements: list[Element], header: Header) -> 
         if header.is_text:
             from osq.formats.ply import text
 
-            size += text.size_of_rows(io.BytesIO(view.data), size, element.count, what)
+            size += text.size_of_rows(lines, size, element.count, what)
         elif element.has_lists:
             from osq.formats.ply import lists
 

@@ -15,6 +15,7 @@ from osq.formats.text.cells import Cells, as_lines
 from osq.formats.text.splitting import Rows
 
 BLOCK_ROWS = 100_000  # Text takes many times the memory of its numbers.
+_WINDOWS_NAN = re.compile(rb"-?(?:nan\((?:ind|snan)\)|1\.#(?:IND|QNAN|SNAN)0*)")
 
 
 class TypedRows:
@@ -76,8 +77,9 @@ class TypedRows:
 
 def declared_rows(file: BinaryIO, start: int, width: int, count: int) -> Iterator[Rows]:
     file.seek(start)
-    first_line = re.match(rb"\s*[^\r\n]*", file.read(limits.MAX_TEXT_BYTES))
-    separator, held = "," if first_line and b"," in first_line[0] else " ", 0
+    # Commas separate the values if one follows each of the first two. Others mark decimals.
+    has_commas = re.match(rb"\s*+(?:[^\s,]++[ \t]*+,[ \t]*+){2}", file.read(limits.MAX_TEXT_BYTES))
+    separator, held = "," if has_commas else " ", 0
     for rows in splitting.rows_of(file, start, separator, width, count):
         held += len(rows)
         if held < count and rows.end >= columns.size_of(file):
@@ -105,7 +107,9 @@ def parsed(cells: Cells, dtype: np.dtype, rows: Rows) -> np.ndarray:
     """One cell of each row as float64, or as 64-bit integers."""
     found = numbers.parse(cells, ".")
     values, is_right = found.values, found.marked(numbers.NUMBER)
-    if dtype.kind != "f":
+    if dtype.kind == "f":
+        is_right[~is_right] = [bool(_WINDOWS_NAN.fullmatch(t)) for t in cells[~is_right].texts()]
+    else:
         values = found.integers(dtype)
         has_its_sign = ((values < 0) == found.marked(numbers.MINUS)) | (values == 0)
         is_right = found.marked(numbers.WHOLE) & has_its_sign
