@@ -8,6 +8,7 @@ import numpy as np
 #: Each attribute's type, and its shape after the points' axis.
 Schema = dict[str, tuple[np.dtype, tuple[int, ...]]]
 COLOURS = ("red", "green", "blue")
+NORMALS = ("nx", "ny", "nz")
 #: PCL's names for four channels in one 32-bit value.
 PACKED_COLOURS = ("rgb", "rgba")
 _SYNONYMS = {

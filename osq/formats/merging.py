@@ -10,13 +10,13 @@ import numpy as np
 
 from osq.cloud import PointCloud, Source
 from osq.errors import InputError, LossError
-from osq.fields import COLOURS, Schema
+from osq.fields import COLOURS, NORMALS, Schema
 from osq.formats import colours, columns, crs, names, precision
 from osq.formats.protocol import Adapter, Lose
 from osq.formats.registry import SCANS, owner_of, portable
 
 WITHOUT_SYSTEM = "points with a coordinate system beside points without one"
-_USUAL = ("intensity", *COLOURS, "classification", "gps_time", "ring", "nx", "ny", "nz")
+_USUAL = ("intensity", *COLOURS, "classification", "gps_time", "ring", *NORMALS)
 # A common grid this much finer still leaves 32-bit positions exact in a double.
 _FINEST = 1 << 20
 _WIDE = np.dtype(np.int64)

@@ -12,7 +12,7 @@ import numpy as np
 
 from osq.cloud import PointCloud, Source
 from osq.errors import InputError
-from osq.fields import COLOURS
+from osq.fields import COLOURS, NORMALS
 from osq.formats import colours, columns, crs, limits, names, precision
 from osq.formats.chunking import Replay
 from osq.formats.columns import Columns
@@ -28,7 +28,7 @@ from osq.formats.ply.header import (
 )
 from osq.formats.protocol import Facts, Format
 
-_USUAL = ("intensity", *COLOURS, "nx", "ny", "nz")
+_USUAL = ("intensity", *COLOURS, *NORMALS)
 _FOLDING_BYTES = len(faces.UNCHANGED)
 
 

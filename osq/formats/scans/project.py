@@ -8,6 +8,7 @@ import numpy as np
 
 from osq.cloud import PointCloud, Source
 from osq.errors import LimitError
+from osq.fields import NORMALS
 from osq.formats.columns import Columns, unique
 from osq.formats.merging import reconcile
 
@@ -49,12 +50,22 @@ class Project:
 def placed(
     axes: Sequence[np.ndarray], pose: np.ndarray, attributes: Columns, is_valid: np.ndarray
 ) -> PointCloud:
-    """`pose` is a 3 x 4 matrix. The sums are spelled out, as BLAS rounds differently by machine."""
-    x, y, z = axes
-    positions = np.column_stack([a * x + b * y + c * z + shift for a, b, c, shift in pose])
+    """`pose` is a 3 x 4 matrix. Normals turn with the points."""
+    positions = np.column_stack(_turned(axes, pose)) + pose[:, 3]
+    if attributes.keys() >= {*NORMALS}:
+        normals = [attributes[name] for name in NORMALS]
+        dtype = np.result_type(np.float32, *normals)
+        turned = (values.astype(dtype) for values in _turned(normals, pose))
+        attributes = attributes | dict(zip(NORMALS, turned, strict=True))
     is_valid = is_valid & np.isfinite(positions).all(axis=1)
     cloud = PointCloud(positions, attributes)
     return cloud if is_valid.all() else cloud.take(is_valid)
+
+
+def _turned(axes: Sequence[np.ndarray], pose: np.ndarray) -> list[np.ndarray]:
+    """The sums are spelled out, as BLAS rounds differently by machine."""
+    x, y, z = axes
+    return [a * x + b * y + c * z for a, b, c, _ in pose]
 
 
 def check_scans(count: int) -> None:

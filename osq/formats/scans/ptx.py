@@ -10,7 +10,7 @@ import numpy as np
 
 from osq.cloud import PointCloud
 from osq.errors import InputError
-from osq.fields import COLOURS
+from osq.fields import COLOURS, NORMALS
 from osq.formats import columns, limits
 from osq.formats.scans import project
 from osq.formats.scans.records import columns_of
@@ -24,7 +24,7 @@ FIELDS: dict[int, tuple[str, ...]] = {
     4: ("intensity",),
     6: COLOURS,
     7: ("intensity", *COLOURS),
-    10: ("intensity", *COLOURS, "nx", "ny", "nz"),
+    10: ("intensity", *COLOURS, *NORMALS),
 }
 _AXES = 0, 1, 2
 # The columns, the rows, the scanner's place, its three axes, and a 4 x 4 matrix.

@@ -19,7 +19,7 @@ _OTHER_WORDS = {
 }  # fmt: skip
 _ANGLE_WORDS = {"longitude", "lon", "long", "lng", "latitude", "lat", "deg", "degree", "degrees"}
 _LABEL_WORDS = {"id", "point", "pt", "p", "pn", "name", "no", "nr", "code", "station", "label"}
-_MEASURES = ("intensity", *fields.COLOURS, "gps_time", "nx", "ny", "nz")
+_MEASURES = ("intensity", *fields.COLOURS, "gps_time", *fields.NORMALS)
 # Names from LAS as CloudCompare writes them; then any word with what continues it.
 _PHRASE = re.compile(
     r"(?i:number of returns|return number|scan direction(?: flag)?|scan angle(?: rank)?|user data"
