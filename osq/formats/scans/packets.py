@@ -23,6 +23,8 @@ from osq.runtime.compiling import kernel
 #: What is held in memory: all that is not records, and the records that some fields are ahead by.
 MAX_HELD_BYTES = 1 << 28
 _SECTION, _PACKET = struct.Struct("<B7xQQQ"), struct.Struct("<BxHH")
+_PREFIX = struct.Struct("<BxH")  # Of every packet: its kind, and the place of its last byte.
+_BLOCK_BYTES = 1 << 18  # Four times the longest packet.
 _VECTOR_SECTION, _INDEX, _DATA, _EMPTY = 1, 0, 1, 2
 _WORD = 8
 _RECORDS_AT_ONCE = 1 << 16  # A multiple of 8, so that every stream ends on a byte.
@@ -118,17 +120,17 @@ class Section:
     def _packets(self) -> Iterator[tuple[bytes, np.ndarray, list[bytes]]]:
         """For each packet of data: the bytes before its lengths, those, and its buffers."""
         count, bits, total = len(self._bits), self._bits, self.scan.records
-        at, lead, seen, varies = self.start, bytearray(), np.zeros_like(bits), bits > 0
+        lead, seen, varies = bytearray(), np.zeros_like(bits), bits > 0
+        packets, first = self._every_packet(), _PACKET.size + 2 * count
         while ((reached := np.minimum(seen[varies] * 8 // bits[varies], total)) < total).any():
             ahead = int(reached.max() - reached.min()) * int(bits.sum()) // 8
             limits.check(f"the fields that run ahead in {self._what}", ahead, MAX_HELD_BYTES)
-            packet = self._packet(at)
-            at += len(packet)
-            if packet[0] != _DATA or not any(packet[4 : _PACKET.size]):
+            # One without streams, or with nothing in them, has no data either.
+            while (packet := next(packets))[0] != _DATA or not (
+                any(packet[_PREFIX.size : _PACKET.size]) and any(packet[_PACKET.size : first])
+            ):
                 lead += packet
                 limits.check(f"the packets of {self._what}", len(lead), MAX_HELD_BYTES)
-                continue
-            first = _PACKET.size + 2 * count
             if len(packet) < first or _PACKET.unpack_from(packet)[2] != count:
                 raise InputError(f"a packet of {self._what} does not have its {count} fields")
             lengths = np.frombuffer(packet, "<u2", count, _PACKET.size)
@@ -139,15 +141,21 @@ class Section:
             yield bytes(lead) + packet[: _PACKET.size], lengths, buffers
             lead, seen = bytearray(packet[ends[-1] :]), seen + lengths
 
-    def _packet(self, at: int) -> bytes:
-        if at + 4 > self._limit:
-            raise self._cut_short()
-        kind, last = struct.unpack("<BxH", self._pages.read(at, 4))
-        if kind not in (_INDEX, _DATA, _EMPTY) or last < 3:
-            raise InputError(f"{self._what} has a packet of an unknown kind")
-        if at + last >= self._limit:
-            raise self._cut_short()
-        return self._pages.read(at, last + 1)
+    def _every_packet(self) -> Iterator[bytes]:
+        """Reads many at a time, since a packet may be as small as four bytes."""
+        at = self.start
+        while True:
+            block, used = self._pages.read(at, min(_BLOCK_BYTES, self._limit - at)), 0
+            while used + _PREFIX.size <= len(block):
+                kind, last = _PREFIX.unpack_from(block, used)
+                if kind not in (_INDEX, _DATA, _EMPTY) or last + 1 < _PREFIX.size:
+                    raise InputError(f"{self._what} has a packet of an unknown kind")
+                if used + last >= len(block):
+                    break
+                yield block[used : (used := used + last + 1)]
+            if not used:
+                raise self._cut_short()
+            at += used
 
     def _cut_short(self) -> InputError:
         return InputError(f"{self._what} holds fewer than its {self.scan.records:,} points")
