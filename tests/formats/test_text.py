@@ -305,3 +305,14 @@ def test_nor_does_text_after_a_semicolon_or_from_a_merged_table(saved, through):
 def test_degrees_beside_a_field_called_height(format, saved, through):
     back = through(formats.read(saved("in.csv", "lon,lat,z,height\n8.5,50.5,3,7\n")), format)
     assert list(back.attributes) == ["height"] and formats.is_geographic(back.source)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x y z code\n10 20 30 BM\n1,5 2,5 3,5 OLD ELM\n",
+        "x y z a b\n10\t20\t30\t1\t2\n1.5\t2.5\t3.5\t\t2\n",
+    ],
+)
+def test_a_header_that_fits_two_dialects_leaves_the_choice_to_the_rows(text, saved):
+    assert formats.read(saved("in.txt", text)).xyz.tolist() == [[10, 20, 30], [1.5, 2.5, 3.5]]

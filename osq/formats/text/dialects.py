@@ -47,12 +47,17 @@ class Dialect:
 
 
 def likeliest(lines: list[str]) -> Dialect:
+    rows = (Dialect(separator).cells(line) for separator in SEPARATORS for line in lines)
+    # A header may have another separator than its rows, and end with it.
+    named = {len(row) - cut for row in rows if headings.axes(row) for cut in (0, not row[-1])}
     dialects = [Dialect(separator, mark) for mark in ".," for separator in SEPARATORS]
-    return max(dialects, key=lambda dialect: _score(dialect, lines))
+    return max(dialects, key=lambda dialect: _score(dialect, lines, named))
 
 
-def _score(dialect: Dialect, lines: list[str]) -> tuple[bool, int, int]:
-    """Whether a header fits points; the numbers in rows; how surely the separator is one."""
+def _score(dialect: Dialect, lines: list[str], named: set[int]) -> tuple[bool, int, int]:
+    """Whether a point has as many cells as a header; the numbers in rows that could be points;
+    then how surely the separator is meant as one.
+    """
     text = "".join(lines)
     if (dialect.separator != BLANKS and dialect.separator not in text) or (
         dialect.decimal == "," and "," not in text
@@ -62,12 +67,11 @@ def _score(dialect: Dialect, lines: list[str]) -> tuple[bool, int, int]:
     points = [row for count, row in rows if count >= 3]
     numbers = sum(count for count, row in rows if count >= 2 and len(row) >= 3)
     widths = {len(row) for row in points}
-    headers = [row for _, row in rows if len(row) == max(widths, default=0) and headings.axes(row)]
+    fits = bool(widths & named)
     if dialect.separator != "\t":
-        return bool(headers), numbers, 1 if dialect.separator == BLANKS else 3
+        return fits, numbers, 1 if dialect.separator == BLANKS else 3
     # Tabs may only line columns up. If they separate cells, two in a row enclose an empty one.
+    headers = [row for _, row in rows if len(row) == max(widths, default=0) and headings.axes(row)]
     if len(widths) == 1:
-        is_meant = bool(headers) or any(all(row[:3]) for row in points)
-    else:
-        is_meant = any(map(all, headers))
-    return is_meant and bool(headers), numbers, 2 * is_meant
+        return fits, numbers, 2 if headers or any(all(row[:3]) for row in points) else 0
+    return fits, numbers, 2 if any(map(all, headers)) else 0
