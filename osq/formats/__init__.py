@@ -24,6 +24,7 @@ from osq.formats.registry import (
     named,
     owner_of,
     portable,
+    system_of,
     writable,
 )
 
@@ -45,6 +46,7 @@ __all__ = [
     "reconcile",
     "remarks",
     "shifter",
+    "system_of",
     "without_order",
     "without_points",
     "writable",

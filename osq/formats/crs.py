@@ -4,6 +4,7 @@ import re
 import string
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING
 from urllib.parse import quote, unquote
 
@@ -59,6 +60,15 @@ def to_wkt(crs: str, unit: str = "", vertical_unit: str = "") -> str:
             name = " + ".join(part.name for part in parts)
             return pyproj.crs.CompoundCRS(name, parts).to_wkt("WKT1_GDAL")
     return ""
+
+
+@lru_cache
+def with_units(crs: str, unit: str, vertical_unit: str) -> str:
+    """`crs` itself, or as WKT if these units of `LENGTHS` are not its own."""
+    own = units(crs) if (unit or vertical_unit) and not is_geographic(crs) else []
+    if not own or (unit in ("", own[0]) and vertical_unit in ("", own[-1])):
+        return crs
+    return to_wkt(crs, unit, vertical_unit)
 
 
 def _in_unit(system: "pyproj.CRS", unit: str) -> "pyproj.CRS":

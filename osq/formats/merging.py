@@ -13,7 +13,7 @@ from osq.errors import InputError, LossError
 from osq.fields import COLOURS, NORMALS, Schema
 from osq.formats import colours, columns, crs, names, precision
 from osq.formats.protocol import Adapter, Lose
-from osq.formats.registry import SCANS, owner_of, portable
+from osq.formats.registry import SCANS, owner_of, portable, system_of
 
 WITHOUT_SYSTEM = "points with a coordinate system beside points without one"
 _USUAL = ("intensity", *COLOURS, "classification", "gps_time", "ring", *NORMALS)
@@ -39,6 +39,8 @@ def reconcile(templates: Sequence[PointCloud], *, allow_loss: bool = False) -> A
     if len(owners) == 1 and (owner := owners.pop()) and (own := owner.united(templates, lose)):
         steps.append(own)
     else:
+        systems = [system_of(template.source) for template in templates]
+        check_systems(systems)
         system = next(filter(None, systems), "")
         are_scans = all(template.source.format in SCANS for template in templates)
         source = Source(templates[0].source.format if are_scans else "", crs=system)

@@ -86,6 +86,10 @@ class Format(Protocol):
         """Whether x and y are degrees."""
         return crs.is_geographic(source.crs)
 
+    def system(self, source: Source) -> str:
+        """The coordinate system, with whatever the metadata changes of it."""
+        return source.crs
+
     def portable(self, cloud: PointCloud) -> PointCloud:
         """A cloud of this format with fields that make sense in any other."""
         return cloud

@@ -55,10 +55,16 @@ def owner_of(source: Source) -> Format | None:
     return named(source.format) if source.metadata and source.format in _MODULES else None
 
 
+def system_of(source: Source) -> str:
+    """The coordinate system as it holds without the source's metadata."""
+    owner = owner_of(source)
+    return owner.system(source) if owner else source.crs
+
+
 def portable(chunk: PointCloud, lose: Lose) -> PointCloud:
     """The chunk for any other format: with no metadata but its coordinate system."""
     if owner := owner_of(chunk.source):
         if reason := owner.unportable(chunk.source.metadata):
             lose(reason)
         chunk = owner.portable(chunk)
-    return replace(chunk, source=Source(crs=chunk.source.crs))
+    return replace(chunk, source=Source(crs=system_of(chunk.source)))

@@ -11,6 +11,7 @@ from laspy.vlrs.vlrlist import VLRList
 from osq import formats, from_laspy, to_laspy
 from osq.cloud import PointCloud
 from osq.errors import InputError, LossError
+from osq.formats import crs
 
 WKT = 'PROJCS["UTM 33N",GEOGCS["WGS 84",UNIT["degree",0.0174]],UNIT["metre",1]]'
 AMPLITUDE = laspy.ExtraBytesParams("Echo width", "u2", scales=[0.01], offsets=[1.0])
@@ -254,6 +255,22 @@ def test_bare_positions_that_gain_colour_get_a_point_format_for_it(survey, writt
     formats.write(tmp_path / "out.las", preview)
     back = laspy.read(tmp_path / "out.las")
     assert back.point_format.id == 2 and np.array_equal(back.blue, colours["blue"])
+
+
+@pytest.mark.parametrize(
+    ("keys", "units"),
+    [
+        ({3076: 9001, 4099: 9001}, ["metre"]),
+        ({3076: 9003}, ["US survey foot"]),
+        ({4099: 9002}, ["metre", "foot"]),
+    ],
+)
+def test_a_conversion_keeps_the_units_of_the_keys(keys, units, survey, written, tmp_path):
+    cloud = formats.read(written(survey(), vlrs=[geo_keys({1024: 1, 3072: 26995, **keys})]))
+    formats.write(tmp_path / "out.ply", cloud)
+    system = formats.read(tmp_path / "out.ply").source.crs
+    assert crs.units(system) == units
+    assert (system == "EPSG:26995") == (units == ["metre"])
 
 
 def test_facts_need_no_numba(survey, written):

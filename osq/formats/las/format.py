@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from osq.cloud import PointCloud, Source
+from osq.formats import crs
 from osq.formats.las import projection, promotion, reader, writer
 from osq.formats.las.header import (
     EXTERNAL_WAVEFORMS,
@@ -77,6 +78,10 @@ class Las(Format):
 
     def is_geographic(self, source: Source) -> bool:
         return projection.is_geographic(_header(source.metadata))
+
+    def system(self, source: Source) -> str:
+        stated = projection.units(_header(source.metadata))
+        return crs.with_units(source.crs, stated.get("units", ""), stated.get("vertical_units", ""))
 
     def facts(self, source: Source) -> Facts:
         header = _header(source.metadata)
