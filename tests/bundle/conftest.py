@@ -48,7 +48,7 @@ def ros():
         return bytes(serialise(message, message.__msgtype__))
 
     def cloud(records, number=0, version=2, **changes):
-        types, codes = stores[version].types, {"f4": 7, "u2": 4, "f8": 8, "u1": 2}
+        types, codes = stores[version].types, {"f4": 7, "u2": 4, "f8": 8, "u1": 2, "u8": 10}
         stamp = types["builtin_interfaces/msg/Time"](*divmod(START + number * PERIOD, 10**9))
         fields = [
             types["sensor_msgs/msg/PointField"](name, offset, codes[kind.str[1:]], 1)

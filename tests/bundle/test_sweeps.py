@@ -169,6 +169,7 @@ def test_a_recorder_keeps_every_kind_of_cloud(run_osq, ros, make_strips, assert_
     first = ros.stores[2].deserialize_cdr(ros.read("a.decoded.mcap")[0][0][-1], ros.CLOUD)
     assert first.header.frame_id == "base"
     assert np.array_equal(first.data.reshape(300, -1)[:, :24].copy().view("f8"), clouds[0].xyz)
+    run_osq("verify a.osq")
     with pytest.raises(OptionError, match="'/front', '/rear'"):
         osq.sweeps("a.osq")
     with pytest.raises(ExistsError):

@@ -302,3 +302,13 @@ def test_a_database_that_ends_inside_a_page_is_not_whole(run_osq, ros):
     data = ros.write_bag("a", chatter, plugin="SQLITE3").joinpath("a.db3").read_bytes()
     Path("a.db3").write_bytes(data[:-2000])
     assert "read as zeros" in run_osq("encode a.db3", 3).stderr
+
+
+def test_a_64_bit_time_stays_exact_when_another_field_is_dropped(run_osq, ros):
+    records = np.ones(600, [*((name, "f4") for name in "xyzi"), ("time", "u8")])
+    records["time"] = ros.START + np.arange(600)
+    ros.write_mcap("a.mcap", [("/points", ros.CLOUD, ros.START, ros.cloud(records))])
+    run_osq(f"encode a.mcap --drop i {FAST} --verify")
+    run_osq("decode a.osq")
+    cloud = ros.stores[2].deserialize_cdr(ros.read("a.decoded.mcap")[0][0][-1], ros.CLOUD)
+    assert cloud.data.reshape(600, 20)[:, 12:].tobytes() == records["time"].tobytes()

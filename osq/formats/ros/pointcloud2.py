@@ -1,6 +1,8 @@
 """A ROS `sensor_msgs/PointCloud2` message as a cloud, and back. Needs no ROS library."""
 
+import math
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -16,7 +18,7 @@ from osq.formats.options import Writing
 SOURCE_FORMAT = "mcap"
 # PointField's data types 1 to 8, and the three that newer ROS 2 releases add.
 _TYPES = [np.dtype(code) for code in ("i1", "u1", "i2", "u2", "i4", "u4", "f4", "f8")]
-ALL_TYPES = _TYPES + [np.dtype(code) for code in ("i8", "u8", "u1")]
+_ALL_TYPES = _TYPES + [np.dtype(code) for code in ("i8", "u8", "u1")]
 PADDING = "_"
 _MOST_OVERLAP = 4  # Each field is copied out, so overlapping ones multiply the memory.
 _USUAL = ("intensity", "ring", *COLOURS, "normal_x", "normal_y", "normal_z")
@@ -82,9 +84,9 @@ class Message:
         types, offsets, unused = [], [], np.ones(self.point_step, bool)
         covered = 0
         for name, offset, datatype, length in self.fields:
-            if not 1 <= datatype <= len(ALL_TYPES):
+            if not 1 <= datatype <= len(_ALL_TYPES):
                 raise InputError(f"field {name!r} has the unknown data type {datatype}")
-            dtype = ALL_TYPES[datatype - 1].newbyteorder(">" if self.is_bigendian else "<")
+            dtype = _ALL_TYPES[datatype - 1].newbyteorder(">" if self.is_bigendian else "<")
             # Some drivers give a single value a count of 0.
             end = offset + dtype.itemsize * max(length, 1)
             if end > self.point_step:
@@ -134,7 +136,7 @@ def from_cloud(cloud: PointCloud, writing: Writing) -> tuple[Message, np.ndarray
         fields = names.pack_colour(names.renamed(fields, _USUAL))
     if not columns.keeps_record(fields, record, writing.exact):
         fields = {name: values for name, values in fields.items() if all(values.shape[1:])}
-        message = _packed(message, fields, len(cloud))
+        message = _repacked(message, fields, len(cloud))
         record, unused = message.record()
         fields = dict(zip(columns.names_of(record), fields.values(), strict=True))
     if len(cloud) != message.height * message.width:
@@ -150,6 +152,23 @@ def from_cloud(cloud: PointCloud, writing: Writing) -> tuple[Message, np.ndarray
     return message, np.concatenate([rows.reshape(-1), spare[gaps.size :]])
 
 
+def packed(
+    message: Message, types: Iterable[tuple[str, np.dtype, tuple[int, ...]]], count: int
+) -> Message:
+    """For `count` points whose fields have these names, types and shapes, with no gaps."""
+    fields, offset = [], 0
+    for name, dtype, shape in types:
+        if dtype.kind not in "biuf" or dtype.itemsize > 8:
+            raise InputError(f"attribute {name!r} holds {dtype}, not numbers")
+        stored, length = precision.storable(dtype), math.prod(shape)
+        fields.append(Field(name, offset, _ALL_TYPES.index(stored) + 1, length))
+        offset += stored.itemsize * length
+    message = replace(message, fields=tuple(fields), point_step=offset, is_bigendian=False)
+    if count != message.height * message.width:
+        return message.flattened(count)
+    return replace(message, row_step=message.width * offset, spare=b"")
+
+
 def _stride(message: Message, spare_bytes: int) -> int:
     """Bytes from row to row. Some drivers state a `row_step` that their data does not follow."""
     row_bytes = message.width * message.point_step
@@ -161,15 +180,10 @@ def _source(message: Message, spare: bytes) -> Source:
     return Source(SOURCE_FORMAT, replace(message, spare=spare).to_bytes())
 
 
-def _packed(message: Message, fields: Columns, count: int) -> Message:
-    described, offset = [], 0
+def _repacked(message: Message, fields: Columns, count: int) -> Message:
+    """Older readers know no 64-bit integers, so only a message that had those gets them."""
+    known, types = _TYPES + [_ALL_TYPES[field.datatype - 1] for field in message.fields], []
     for name, values in fields.items():
         dtype = precision.storable(values.dtype)
-        dtype = dtype if dtype in _TYPES else np.dtype(np.float64)
-        length = int(np.prod(values.shape[1:]))
-        described.append(Field(name, offset, _TYPES.index(dtype) + 1, length))
-        offset += dtype.itemsize * length
-    message = replace(message, fields=tuple(described), point_step=offset, is_bigendian=False)
-    if count != message.height * message.width:
-        return message.flattened(count)
-    return replace(message, row_step=message.width * offset, spare=b"")
+        types.append((name, dtype if dtype in known else np.dtype(np.float64), values.shape[1:]))
+    return packed(message, types, count)

@@ -1,6 +1,5 @@
 """A message split into its cloud and a stub, which is all of it but the points after the first."""
 
-import math
 import struct
 from dataclasses import replace
 from functools import lru_cache
@@ -125,29 +124,11 @@ def rebuilt(start: bytes, layout: Layout, wire: Wire, cloud: PointCloud, writing
 def new_stub(cloud: PointCloud, message: Message) -> bytes:
     """That of a ROS 2 PointCloud2 with the stamp, frame and rows of `message`, packed."""
     kind = np.dtype(np.float64) if columns.is_scaled(cloud) else cloud.positions.dtype
-    types = [(axis, kind, 1) for axis in columns.AXES]
-    types += [(name, v.dtype, math.prod(v.shape[1:])) for name, v in cloud.attributes.items()]
-    fields, step = _packed(tuple(types))
-    height = message.height if message.height * message.width == len(cloud) > 0 else 1
-    width = len(cloud) // height
-    message = replace(
-        message, height=height, width=width, point_step=step, row_step=width * step,
-        is_bigendian=False, fields=fields,
-    )  # fmt: skip
+    types = [(name, values.dtype, values.shape[1:]) for name, values in cloud.attributes.items()]
+    message = pointcloud2.packed(message, [(a, kind, ()) for a in columns.AXES] + types, len(cloud))
+    step = message.point_step
     before = messages.before_points(messages.header_of(message), message, len(cloud) * step, True)
     return before + bytes(step * bool(len(cloud))) + bytes([message.is_dense])
-
-
-@lru_cache(64)
-def _packed(types: tuple[tuple[str, np.dtype, int], ...]) -> tuple[tuple[Field, ...], int]:
-    fields, offset = [], 0
-    for name, dtype, length in types:
-        if dtype.kind not in "biuf" or dtype.itemsize > 8:
-            raise InputError(f"attribute {name!r} holds {dtype}, not numbers")
-        dtype = precision.storable(dtype.newbyteorder("="))
-        fields.append(Field(name, offset, pointcloud2.ALL_TYPES.index(dtype) + 1, length))
-        offset += dtype.itemsize * length
-    return tuple(fields), offset
 
 
 def _points_in(data: bytes, start: int, length: int, wire: Wire, message: Message) -> np.ndarray:
