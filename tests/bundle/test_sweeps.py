@@ -230,3 +230,10 @@ def test_an_index_that_claims_too_much_is_refused():
     summary.seconds.append(Second(0, 0, {1: 2**63}))
     with pytest.raises(DamagedFileError, match="more records"):
         Summary.from_bytes(summary.to_bytes(with_definitions=True), print)
+
+
+@pytest.mark.parametrize("option", [{"depth": 100}, {"step": -1}, {"step": (1, 2)}])
+def test_a_recorder_refuses_a_wrong_option_before_it_starts(tmp_path, option):
+    with pytest.raises(OptionError, match=r"the (depth|step) must"):
+        osq.record(tmp_path / "a.osq", **option)
+    assert not list(tmp_path.iterdir())

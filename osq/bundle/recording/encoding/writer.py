@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import accumulate, islice
 from typing import IO
 
+import numpy as np
+
 from osq.bundle.content import Encode
 from osq.bundle.framing import Head
 from osq.bundle.packing import pack
@@ -26,6 +28,7 @@ from osq.errors import OptionError
 from osq.formats.ros import containers, names, recordings
 from osq.formats.ros.pointcloud2 import PADDING
 from osq.formats.ros.records import BYTES, Catalogue, Definition, Record, Role
+from osq.geometry.gridding import GridChooser
 from osq.runtime.threads import in_order
 from osq.runtime.work import Work
 
@@ -88,16 +91,14 @@ class RecordingWriter:
 
 
 def head_of(options: Options, format: str, origin: bytes, some_topics: bool = False) -> Head:
-    step = options.step or 0.0
-    steps = tuple(map(float, [step] if isinstance(step, int | float) else step))
+    GridChooser().choose(options.depth, options.step)  # Perhaps no cloud comes to check them.
+    steps = tuple(np.full(3, 0.0 if options.step is None else options.step, float).tolist())
     flags = (
         stored.UNORDERED * (options.unordered or options.geometry_only)
         | stored.GEOMETRY_ONLY * options.geometry_only
         | stored.SOME_TOPICS * some_topics
     )
-    if len(steps) not in (1, 3):
-        raise OptionError("a step is one size, or one for each axis")
-    promise = Promise(flags, max(options.depth or 0, 0), (steps * 3)[:3], options.drop)
+    promise = Promise(flags, options.depth or 0, steps, options.drop)
     lost = ["precision"] * bool(options.depth or options.step is not None)
     if options.geometry_only:
         lost += ["attributes", "order", "all but one point per cell"]
