@@ -312,3 +312,13 @@ def test_a_64_bit_time_stays_exact_when_another_field_is_dropped(run_osq, ros):
     run_osq("decode a.osq")
     cloud = ros.stores[2].deserialize_cdr(ros.read("a.decoded.mcap")[0][0][-1], ros.CLOUD)
     assert cloud.data.reshape(600, 20)[:, 12:].tobytes() == records["time"].tobytes()
+
+
+def test_a_bag_whose_last_file_is_empty_comes_back(run_osq, ros):
+    Path("run").mkdir()
+    ros.write_mcap("run/run_0.mcap", ros.drive(2))
+    Path("run/run_1.mcap").touch()
+    run_osq(f"encode run {FAST} --verify")
+    run_osq("decode run.osq")
+    assert len(osq.sweeps("run.osq")) == 2
+    assert Path("run.decoded/run_1.mcap").read_bytes() == b""

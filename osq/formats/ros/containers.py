@@ -43,19 +43,21 @@ def read(
     members = sorted(path.iterdir(), key=lambda member: names.in_order(member.name))
     metadata = path / names.METADATA
     each = metadata.is_file() and _EACH_MESSAGE.search(metadata.read_bytes())
-    databases = (member.name for member in members if names.format_of(member.name) == "db3")
-    journals = {name + ending for name in databases for ending in JOURNALS}
     for member in members:
         if member.is_symlink() or not member.is_file():
             raise InputError(f"{member.name} is not a file, so the folder is more than one bag")
-        status, format = member.stat(), None if as_bytes else names.format_of(member.name)
+    # A recorder that is killed may leave its last file empty.
+    formats = {m.name: names.format_of(m.name) for m in members if m.stat().st_size and not as_bytes}
+    journals = {name + ending for name in formats if formats[name] == "db3" for ending in JOURNALS}
+    for member in members:
+        status, format = member.stat(), formats.get(member.name)
         pairs = ("mode", str(status.st_mode & 0o777)), ("time", str(status.st_mtime_ns))
         file = Definition(Role.FILE, member.name, pairs=pairs)
         if format:
             file = file._replace(pairs=pairs + ((MESSAGES, "zstd"),) * bool(each))
             with blaming(member.name):
                 yield from _read_file(member, file, format, catalogue)
-        elif as_bytes or member.name not in journals:  # SQLite has read those with their database.
+        elif member.name not in journals:  # SQLite has read those with their database.
             catalogue.define(file)
             with member.open("rb") as stream:
                 while block := stream.read(_BLOCK_BYTES):
