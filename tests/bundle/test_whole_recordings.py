@@ -322,3 +322,16 @@ def test_a_bag_whose_last_file_is_empty_comes_back(run_osq, ros):
     run_osq("decode run.osq")
     assert len(osq.sweeps("run.osq")) == 2
     assert Path("run.decoded/run_1.mcap").read_bytes() == b""
+
+
+def test_a_compressed_bag_that_was_played_has_each_message_once(run_osq, ros):
+    messages = list(ros.drive(2))
+    packed = ros.write_bag("bag", messages, plugin="SQLITE3", mode="FILE") / "bag.db3.zstd"
+    Path("bag/bag.db3").write_bytes(zstandard.decompress(packed.read_bytes(), 1 << 20))
+    assert "can be deleted" in run_osq(f"encode bag {FAST} --verify").stderr
+    run_osq(f"encode bag --topic points -o points.osq {FAST} --verify")
+    run_osq(f"encode bag --topic points -o each {FAST}")
+    assert [len(osq.sweeps(name)) for name in ("bag.osq", "points.osq", "each")] == [2] * 3
+    assert json.loads(run_osq("info bag.osq --json").stdout)["messages"] == 4
+    run_osq("decode bag.osq -o all.mcap")
+    assert [m[-1] for m in ros.read("all.mcap")[0]] == [m[-1] for m in messages]

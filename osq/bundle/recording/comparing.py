@@ -27,7 +27,7 @@ class Side:
 
     def __init__(self, path: Path, format: str, topics: Collection[str] | None) -> None:
         self.catalogue, self._topics = Catalogue(), topics
-        self._records = containers.read(path, self.catalogue, format)
+        self._records = containers.read(path, self.catalogue, format, once=topics is not None)
         #: A writer may move them past messages, so they are compared among themselves.
         self.extras: dict[tuple[str, str], list[bytes]] = {}
         self._keys: list[object] = []

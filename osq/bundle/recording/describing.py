@@ -16,7 +16,8 @@ def describe(stored: StoredRecording) -> dict[str, Any]:
     summary, definitions = stored.summary, stored.definitions
     counts, extras = summary.counts(), Counter[str]()
     topics: dict[tuple[str, str], dict[str, Any]] = {}
-    for number, each in enumerate(definitions):
+    for number in sorted({*range(len(definitions))} - stored.repeated()):
+        each = definitions[number]
         if each.role == Role.EXTRA:
             extras[each.name] += counts[number]
         elif each.role == Role.CHANNEL and (

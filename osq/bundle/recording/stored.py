@@ -20,8 +20,9 @@ from osq.bundle.recording.summary import Second, Summary
 from osq.bundle.recording.table import DEFINITIONS, MAX_BASE_DEPTH, RECORDS, Table
 from osq.container import Cursor, varint
 from osq.errors import DamagedFileError, LimitError
+from osq.formats.ros.names import is_repeat
 from osq.formats.ros.recordings import all_topics, spelled
-from osq.formats.ros.records import SECOND, UINT64, Record, Role
+from osq.formats.ros.records import SECOND, UINT64, Record, Role, by_file
 from osq.runtime.threads import in_order
 
 #: A group holds up to 64 MB of messages.
@@ -87,6 +88,12 @@ class StoredRecording:
         ends_only = len(self.lost) == sum(gap.stop == size for gap in gaps)
         if not self.job.selection.salvage and (self.bundle.head.origin or not ends_only):
             self.bundle.check_whole()
+
+    def repeated(self) -> set[int]:
+        """The definitions of a bag's files that only repeat others."""
+        files = [(next(iter(own.values())), own) for own in by_file(self.definitions)]
+        recordings = {file.name for file, _ in files if file.encoding}
+        return {n for file, own in files if is_repeat(file.name, recordings) for n in own}
 
     def channels(self, cut: Cut) -> set[int]:
         """Those of the cut's topics, and the extras."""

@@ -100,7 +100,7 @@ class RecordedSweeps(Sweeps):
         stored.check_usable()
         self.topics = sorted(cloud_topics(stored.definitions))
         self.topic = cloud_topic(topic, self.topics)
-        self._channels = cloud_channels(stored.definitions, self.topic)
+        self._channels = cloud_channels(stored.definitions, self.topic) - stored.repeated()
         self._window = stored.window(job.cut)
         self._seconds = stored.seconds(self._channels, self._window)
         self.missing = list(stored.lost) * job.selection.salvage

@@ -33,9 +33,17 @@ WRAPPER, MESSAGES = "wrapper", "messages"
 
 
 def read(
-    path: Path, catalogue: Catalogue, format: str | None = None, as_bytes: bool = False
+    path: Path,
+    catalogue: Catalogue,
+    format: str | None = None,
+    *,
+    as_bytes: bool = False,
+    once: bool = False,
 ) -> Iterator[Record]:
-    """Every record in the order in which it is stored. The catalogue grows along the way."""
+    """Every record in the order in which it is stored. The catalogue grows along the way.
+
+    `once` leaves out a bag's files that only repeat others.
+    """
     if not path.is_dir():
         format = format or names.format_of(path.name) or "mcap"
         yield from _read_file(path, Definition(Role.FILE, ""), format, catalogue)
@@ -50,6 +58,8 @@ def read(
     formats = {m.name: names.format_of(m.name) for m in members if m.stat().st_size and not as_bytes}
     journals = {name + ending for name in formats if formats[name] == "db3" for ending in JOURNALS}
     for member in members:
+        if once and names.is_repeat(member.name, formats):
+            continue
         status, format = member.stat(), formats.get(member.name)
         pairs = ("mode", str(status.st_mode & 0o777)), ("time", str(status.st_mtime_ns))
         file = Definition(Role.FILE, member.name, pairs=pairs)

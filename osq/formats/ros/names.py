@@ -28,6 +28,11 @@ def is_split(files: Collection[str]) -> bool:
     return all(matches) and len({match[1] for match in matches if match}) == 1
 
 
+def is_repeat(name: str, recordings: Collection[str]) -> bool:
+    """Whether a bag has this file unpacked too, as it does after `ros2 bag play`."""
+    return name.endswith(".zstd") and name.removesuffix(".zstd") in recordings
+
+
 def in_order(name: str) -> list[str | int]:
     """A key by which `bag_10` comes after `bag_9`."""
     return [int(part) if k % 2 else part for k, part in enumerate(re.split("([0-9]+)", name))]

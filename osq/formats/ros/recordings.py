@@ -35,7 +35,7 @@ def choose_topic(path: str | PathLike[str], topic: str | None = None) -> Topic:
 def catalogue_of(path: str | PathLike[str]) -> tuple[list[Definition], Counter[int]]:
     """A recording's definitions, and how many records each channel has."""
     catalogue = Catalogue()
-    counts = Counter(record.channel for record in containers.read(Path(path), catalogue))
+    counts = Counter(record.channel for record in containers.read(Path(path), catalogue, once=True))
     return catalogue.definitions, counts
 
 
@@ -80,7 +80,7 @@ def read_clouds(
     """
     topic, catalogue = topic or choose_topic(path).name, Catalogue()
     definitions = catalogue.definitions
-    for record in containers.read(Path(path), catalogue):
+    for record in containers.read(Path(path), catalogue, once=True):
         channel = definitions[record.channel]
         if channel.name.lstrip("/") == topic.lstrip("/") and (
             wire := messages.wire_of(channel, definitions)
