@@ -205,11 +205,16 @@ def test_a_recording_that_was_cut_off_gives_what_is_intact(run_osq, ros, kind):
     assert kept == [message[-1] for message in messages[: len(kept)]]
 
 
-def test_a_damaged_first_chunk_costs_only_its_own_messages(run_osq, ros):
-    data = bytearray(ros.write_mcap("a.mcap", ros.drive(3), chunk_size=9000).read_bytes())
-    data[2000] ^= 1
-    Path("a.mcap").write_bytes(data)
-    run_osq(f"encode a.mcap {FAST}", 3)
+@pytest.mark.parametrize("kind", ["mcap", "bag"])
+def test_a_damaged_first_chunk_costs_only_its_own_messages(run_osq, ros, kind):
+    if kind == "bag":
+        path = ros.write_bag("a.bag", ros.drive(4, version=1), "BZ2")
+    else:
+        path = ros.write_mcap("a.mcap", ros.drive(3), chunk_size=9000)
+    data = bytearray(path.read_bytes())
+    data[5000 if kind == "bag" else 2000] ^= 1
+    path.write_bytes(data)
+    run_osq(f"encode {path} {FAST}", 3)
     assert len(osq.sweeps("a.osq")) == 2
 
 

@@ -4,6 +4,7 @@ import bz2
 import io
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -64,6 +65,8 @@ class _Reader:
         self._end = stream.seek(0, io.SEEK_END)
         self._channels: dict[bytes, int] = {}
         self._schemas: dict[Definition, int] = {}
+        #: Where the index starts, or 0 if there is none or it has been read.
+        self._index = 0
 
     def records(self, file: Definition) -> Iterator[Record]:
         chunks, compression = self._opening()
@@ -92,7 +95,7 @@ class _Reader:
             frames = _frames(self._stream, self._end)
             header = next(frames)[0]
             (chunks,) = _UINT32.unpack(header[b"chunk_count"])
-            is_indexed, start = any(header[b"index_pos"]), self._stream.tell()
+            (self._index,), start = _UINT64.unpack(header[b"index_pos"]), self._stream.tell()
         except (*_MALFORMED, StopIteration) as error:
             raise InputError("the bag is cut short or damaged in its header") from error
         if header.get(b"encryptor", b"") not in (b"", b"rosbag/NoEncryptor"):
@@ -102,7 +105,7 @@ class _Reader:
         except (*_MALFORMED, StopIteration):
             compression = "none"
         self._stream.seek(start)
-        return chunks if is_indexed else None, compression
+        return chunks if self._index else None, compression
 
     def _chunk(self, start: int, header: Fields, data: bytes, is_whole: bool) -> Iterator[Record]:
         compression, (size,) = header[b"compression"].decode(), _UINT32.unpack(header[b"size"])
@@ -128,6 +131,8 @@ class _Reader:
         if header[b"op"] == _MESSAGE:
             seconds, nanoseconds = _TIME.unpack(header[b"time"])
             time = seconds * SECOND + nanoseconds
+            if header[b"conn"] not in self._channels and self._index:
+                self._read_index()
             return Record(self._channels[header[b"conn"]], time, time, 0, data)
         if header[b"op"] == _CONNECTION and header[b"conn"] not in self._channels:
             fields, (id,) = _fields(data), _UINT32.unpack(header[b"conn"])
@@ -142,6 +147,17 @@ class _Reader:
         elif header[b"op"] not in (_CONNECTION, _INDEX, _CHUNK_INFO):
             raise ValueError
         return None
+
+    def _read_index(self) -> None:
+        """For the connections that a damaged chunk held."""
+        position = self._stream.tell()
+        self._stream.seek(min(self._index, self._end))
+        self._index = 0
+        with suppress(*_MALFORMED):
+            for header, data, is_whole in _frames(self._stream, self._end):
+                if header[b"op"] == _CONNECTION and is_whole:
+                    self._record(header, data)
+        self._stream.seek(position)
 
 
 def _sized(data: bytes) -> bytes:
