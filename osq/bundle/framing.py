@@ -13,6 +13,7 @@ MARK = b"\xb6OSG"
 INDEX_TAG = 0
 TRAILER_BYTES = 4
 MAX_OUTLINE_BYTES = 1 << 16
+MAX_INDEX_BYTES = 1 << 28
 
 
 @dataclass(frozen=True)

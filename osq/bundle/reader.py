@@ -7,6 +7,7 @@ from functools import partial
 from osq.bundle.framing import (
     INDEX_TAG,
     MARK,
+    MAX_INDEX_BYTES,
     MAX_OUTLINE_BYTES,
     TRAILER_BYTES,
     Group,
@@ -22,7 +23,6 @@ from osq.io.spool import Blob, Span
 
 _USUAL_OPENING = 256
 _SEARCHED_AT_ONCE = 1 << 20
-_MAX_INDEX_BYTES = 1 << 28
 
 
 class Bundle:
@@ -85,7 +85,7 @@ class Bundle:
         index = self._group_at(start) if start >= self._first else None
         if not index or index.tag != INDEX_TAG or index.bounds()[-1] != end:
             raise DamagedFileError("there is no index")
-        cursor = Cursor(unpack(self.part(index, 0), limit=_MAX_INDEX_BYTES), "the index")
+        cursor = Cursor(unpack(self.part(index, 0), limit=MAX_INDEX_BYTES), "the index")
         outlines, groups, position = Cursor(cursor.sized(), "the index"), [], self._first
         while not outlines.at_end and position < start:
             if len(outline := outlines.sized()) > MAX_OUTLINE_BYTES:

@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Sequence
 from typing import IO
 
-from osq.bundle.framing import INDEX_TAG, MAX_OUTLINE_BYTES, TRAILER_BYTES, Group, Head, opening_of
+from osq.bundle.framing import INDEX_TAG, MAX_INDEX_BYTES, MAX_OUTLINE_BYTES, TRAILER_BYTES, Group, Head, opening_of
 from osq.bundle.packing import pack
 from osq.container import Kind, pieces, sized, varint
 from osq.container.framing import CHECKSUM_BYTES
@@ -41,8 +41,13 @@ class Writer:
 
     def finish(self, summary: bytes = b"") -> None:
         """Writes the index. `summary` holds what the content knows only at the end."""
-        start = self.size
-        self.add(INDEX_TAG, [pack(sized(bytes(self._outlines)) + summary, _INDEX_LEVEL)])
+        start, index = self.size, sized(bytes(self._outlines)) + summary
+        if len(index) > MAX_INDEX_BYTES:
+            raise LimitError(
+                f"too much for one file: its index would take {len(index):,} bytes, and the limit "
+                f"is {MAX_INDEX_BYTES:,}"
+            )
+        self.add(INDEX_TAG, [pack(index, _INDEX_LEVEL)])
         self._write((self.size - start).to_bytes(TRAILER_BYTES, "little"))
 
     def _write(self, data: bytes | memoryview) -> None:

@@ -237,3 +237,21 @@ def test_a_recorder_refuses_a_wrong_option_before_it_starts(tmp_path, option):
     with pytest.raises(OptionError, match=r"the (depth|step) must"):
         osq.record(tmp_path / "a.osq", **option)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_recording_too_long_for_an_index_stays_readable(monkeypatch):
+    monkeypatch.setattr("osq.bundle.writer.MAX_INDEX_BYTES", 20)
+    out = osq.record(file := io.BytesIO(), model="fast")
+    out.write(np.eye(3))
+    with pytest.raises(LimitError, match="too much for one file"):
+        out.close()
+    assert len(osq.sweeps(file.getvalue())) == 1
+
+
+@pytest.mark.parametrize(("most", "are_repeated"), [(10_000, True), (100, False)])
+def test_large_definitions_stay_out_of_the_index(monkeypatch, most, are_repeated):
+    monkeypatch.setattr("osq.bundle.recording.encoding.writer._REPEATED_BYTES", most)
+    with osq.record(file := io.BytesIO(), model="fast") as out:
+        out.write(np.random.default_rng(0).random((5000, 3)))
+    assert (b"PointCloud2" in Bundle(Reader(file.getvalue())).summary) == are_repeated
+    assert len(osq.sweeps(file.getvalue())) == 1

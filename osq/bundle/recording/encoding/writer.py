@@ -35,7 +35,8 @@ from osq.runtime.work import Work
 CONTENT = "recording"
 _BLOCK_BYTES, _MOST_PAIRS = 384, 32
 _SECONDS_AHEAD, _BYTES_AHEAD = 16, 8 << 20
-_REPEATED_DEFINITIONS = 0.01  # The share of the file up to which the index has them too.
+# The index has the definitions too, up to this share of the file and this size when unpacked.
+_REPEATED_SHARE, _REPEATED_BYTES = 0.01, 1 << 24
 
 
 class RecordingWriter:
@@ -44,7 +45,7 @@ class RecordingWriter:
     def __init__(self, file: IO[bytes], head: Head, coder: Coder) -> None:
         self._writer, self._coder = Writer(file, head), coder
         self._summary = Summary(coder.definitions)
-        self._defined = self._definition_bytes = 0
+        self._defined = self._plain_bytes = self._packed_bytes = 0
         self._next_base = FIRST_BASE
 
     def add(self, group: CodedGroup) -> None:
@@ -58,14 +59,19 @@ class RecordingWriter:
 
     def define(self) -> None:
         if new := self._coder.definitions[self._defined :]:
-            packed = pack(varint(self._defined) + written(new), STRONG)
+            plain = varint(self._defined) + written(new)
+            packed = pack(plain, STRONG)
             self._add_protected(DEFINITIONS, packed)
-            self._definition_bytes += len(packed)
+            self._plain_bytes += len(plain)
+            self._packed_bytes += len(packed)
             self._defined += len(new)
 
     def finish(self, faults: list[str]) -> None:
         self.define()
-        repeats = self._definition_bytes < _REPEATED_DEFINITIONS * self._writer.size
+        repeats = (
+            self._packed_bytes < _REPEATED_SHARE * self._writer.size
+            and self._plain_bytes < _REPEATED_BYTES
+        )
         self._writer.finish(replace(self._summary, faults=faults).to_bytes(repeats))
 
     def _add_protected(self, tag: int, data: bytes) -> None:
