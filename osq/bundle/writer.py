@@ -4,7 +4,15 @@ import zlib
 from collections.abc import Sequence
 from typing import IO
 
-from osq.bundle.framing import INDEX_TAG, MAX_INDEX_BYTES, MAX_OUTLINE_BYTES, TRAILER_BYTES, Group, Head, opening_of
+from osq.bundle.framing import (
+    INDEX_TAG,
+    MAX_INDEX_BYTES,
+    MAX_OUTLINE_BYTES,
+    TRAILER_BYTES,
+    Group,
+    Head,
+    opening_of,
+)
 from osq.bundle.packing import pack
 from osq.container import Kind, pieces, sized, varint
 from osq.container.framing import CHECKSUM_BYTES

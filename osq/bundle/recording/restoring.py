@@ -25,7 +25,9 @@ def restore(stored: StoredRecording, path: Path, format: str) -> int:
     job.missing.extend(stored.lost + stored.missing_end())
     channels, files = stored.channels(job.cut), by_file(stored.definitions)
     if format != names.FOLDER:
-        channels = {n for n in channels - stored.repeated() if not _holds_a_file(stored.definitions[n])}
+        channels = {
+            n for n in channels - stored.repeated() if not _holds_a_file(stored.definitions[n])
+        }
 
     def counted() -> Iterator[Record]:
         nonlocal count

@@ -55,7 +55,9 @@ def read(
         if member.is_symlink() or not member.is_file():
             raise InputError(f"{member.name} is not a file, so the folder is more than one bag")
     # A recorder that is killed may leave its last file empty.
-    formats = {m.name: names.format_of(m.name) for m in members if m.stat().st_size and not as_bytes}
+    formats = {
+        m.name: names.format_of(m.name) for m in members if m.stat().st_size and not as_bytes
+    }
     journals = {name + ending for name in formats if formats[name] == "db3" for ending in JOURNALS}
     for member in members:
         if once and names.is_repeat(member.name, formats):

@@ -128,7 +128,9 @@ def encode(file: IO[bytes], job: Encode) -> None:
             return definition.name != BYTES
         return definition.name.lstrip("/") in topics
 
-    records = containers.read(job.source, catalogue, format, as_bytes=job.as_bytes, once=bool(topics))
+    records = containers.read(
+        job.source, catalogue, format, as_bytes=job.as_bytes, once=bool(topics)
+    )
     if topics:
         records = (record for record in records if is_wanted(definitions[record.channel]))
         if format == names.FOLDER:  # Its metadata would be wrong.
