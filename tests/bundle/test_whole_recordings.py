@@ -340,3 +340,11 @@ def test_a_compressed_bag_that_was_played_has_each_message_once(run_osq, ros):
     assert json.loads(run_osq("info bag.osq --json").stdout)["messages"] == 4
     run_osq("decode bag.osq -o all.mcap")
     assert [m[-1] for m in ros.read("all.mcap")[0]] == [m[-1] for m in messages]
+
+
+def test_a_cloud_with_blank_fields_can_be_read(run_osq, ros):
+    records, field = ros.points(0), ros.stores[2].types["sensor_msgs/msg/PointField"]
+    fields = [field("", 0, 0, 0)] * 3 + [field(name, 4 * k, 7, 1) for k, name in enumerate("xyz")]
+    ros.write_mcap("a.mcap", [("/points", ros.CLOUD, 99, ros.cloud(records, fields=fields))])
+    round_trip(run_osq, ros, "a.mcap")
+    assert np.array_equal(osq.sweeps("coded.osq")[0].positions[:, 2], records["z"])

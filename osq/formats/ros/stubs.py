@@ -34,7 +34,8 @@ def cloud_of(data: bytes, wire: Wire, topic: str, time: int) -> PointCloud:
     """Any readable message's cloud, with its source."""
     message, start, length, _ = messages.parse(data, wire)
     points = _points_in(data, start, length, wire, message)
-    return pointcloud2.to_cloud(replace(message, topic=topic, log_time=time), points)
+    fields = tuple(filter(any, message.fields))  # Some drivers list blank ones before their own.
+    return pointcloud2.to_cloud(replace(message, fields=fields, topic=topic, log_time=time), points)
 
 
 def split(data: bytes, wire: Wire) -> tuple[bytes, PointCloud] | None:
