@@ -348,3 +348,8 @@ def test_a_cloud_with_blank_fields_can_be_read(run_osq, ros):
     ros.write_mcap("a.mcap", [("/points", ros.CLOUD, 99, ros.cloud(records, fields=fields))])
     round_trip(run_osq, ros, "a.mcap")
     assert np.array_equal(osq.sweeps("coded.osq")[0].positions[:, 2], records["z"])
+
+
+def test_a_wrapper_that_is_not_zstd_is_named(run_osq, ros):
+    ros.write_mcap("a.mcap.zstd", ros.drive(1))
+    assert "cannot be unpacked" in run_osq("encode a.mcap.zstd", 1).stderr

@@ -138,7 +138,9 @@ def _unwraps(packed: Path, plain: Path) -> bool:
         try:
             reader = zstandard.ZstdDecompressor().stream_reader(source, read_across_frames=True)
             shutil.copyfileobj(reader, stream)
-        except zstandard.ZstdError:
+        except zstandard.ZstdError as error:
+            if not stream.tell():
+                raise InputError(f"the file cannot be unpacked: {error}") from error
             return False
     return True
 
