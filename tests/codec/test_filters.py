@@ -2,16 +2,19 @@ import io
 import json
 from dataclasses import replace
 
+import laspy
 import numpy as np
 import pyproj
 import pytest
 
 import osq
 from osq.cloud import PointCloud, Source
+from osq.codec.stored import StoredCloud
 from osq.errors import InputError, OptionError
 
 ORIGIN = np.array([5e5, 4e6])
 RING = (np.array([[5, 5], [55, 5], [5, 65], [5, 5]]) + ORIGIN).tolist()
+RING_IN_DEGREES = list(pyproj.Transformer.from_crs(32633, 4326, always_xy=True).itransform(RING))
 
 
 @pytest.fixture(scope="module")
@@ -86,11 +89,41 @@ def test_a_polygon_comes_in_any_usual_form(cloud, data, tmp_path, assert_same_cl
 
 
 def test_a_polygon_in_degrees_is_brought_to_the_cloud_s_system(cloud, data):
-    convert = pyproj.Transformer.from_crs(32633, 4326, always_xy=True).transform
-    degrees = [convert(*corner) for corner in RING]
-    assert abs(len(osq.decode(data, polygon=degrees)) - in_triangle(cloud).sum()) <= 2
+    assert abs(len(osq.decode(data, polygon=RING_IN_DEGREES)) - in_triangle(cloud).sum()) <= 2
     with pytest.raises(InputError, match="in degrees"):
-        osq.decode(osq.encode(replace(cloud, source=Source()), model="fast"), polygon=degrees)
+        bare = osq.encode(replace(cloud, source=Source()), model="fast")
+        osq.decode(bare, polygon=RING_IN_DEGREES)
+
+
+def test_a_polygon_in_degrees_finds_a_tile_with_a_stray_point_or_without_bounds(
+    cloud, data, monkeypatch
+):
+    wanted = len(osq.decode(data, polygon=RING_IN_DEGREES))
+    stray = PointCloud(np.vstack([cloud.xyz, [0.5, 0.5, 0.5]]), source=cloud.source)
+    assert len(osq.decode(osq.encode(stray, model="fast"), polygon=RING_IN_DEGREES)) == wanted
+    assert len(osq.decode(data, polygon=RING_IN_DEGREES, salvage=True)) == wanted
+    monkeypatch.setattr(StoredCloud, "bounds", None)  # As in release 1.0.0.
+    assert len(osq.decode(data, polygon=RING_IN_DEGREES)) == wanted
+
+
+def test_a_polygon_in_degrees_finds_a_tile_whose_keys_make_its_system_one_of_feet(cloud):
+    las = laspy.create(point_format=0, file_version="1.2")
+    las.header.offsets = [*ORIGIN // 0.3048, 0]
+    las.x, las.y, las.z = cloud.xyz.T / 0.3048
+    keys = [1, 1, 0, 3, 1024, 0, 1, 1, 3072, 0, 1, 32633, 3076, 0, 1, 9002]
+    las.vlrs.append(laspy.VLR("LASF_Projection", 34735, "", np.array(keys, "<u2").tobytes()))
+    data = osq.encode(osq.from_laspy(las), model="fast")
+    assert abs(len(osq.decode(data, polygon=RING_IN_DEGREES)) - in_triangle(cloud).sum()) <= 9
+
+
+def test_an_extra_field_counts_by_its_own_name_and_its_real_values():
+    las = laspy.create(point_format=0, file_version="1.2")
+    las.add_extra_dim(laspy.ExtraBytesParams("Reflectance", "i2", scales=[0.01], offsets=[0]))
+    las.X = las.intensity = np.arange(100)
+    las.Reflectance = np.arange(100) / 100
+    data = osq.encode(osq.from_laspy(las), model="fast")
+    found = osq.decode(data, where="reflectance=0.33:0.35", keep="reflectance")
+    assert (found.X.tolist(), list(found.attributes)) == ([33, 34, 35], ["Reflectance"])
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,10 @@ from contextlib import suppress
 import numpy as np
 
 from osq.codec import head as sections
-from osq.codec.bounds import Bounds, around
+from osq.codec.bounds import Bounds
 from osq.codec.decoding.filters import Filter
 from osq.codec.decoding.preview import stored_level
-from osq.codec.decoding.query import Query
+from osq.codec.decoding.query import Query, box_around
 from osq.codec.stored import StoredCloud
 from osq.errors import DamagedFileError, ModelError
 
@@ -21,11 +21,10 @@ def box_of_cells(stored: StoredCloud) -> Bounds:
     head, grid, reader = stored.head, stored.grid, stored.reader
     present = sum(section.end <= reader.size for section in reader.named(sections.LEVEL))
     level = max(level for level in range(present + 1) if head.nodes[level] <= _MOST_CELLS)
-    ends = np.array([[0] * 3, [2**grid.depth] * 3])
     with suppress(DamagedFileError, ModelError):
         if level:
             chunks = stored_level(stored, Query(head, level, Filter(keep=())))
             centres, size = np.vstack([chunk.xyz for chunk in chunks]), 2 ** (grid.depth - level)
             cells = np.floor((grid.to_grid(centres) + 0.5) / size)
-            ends = np.array([cells.min(axis=0), cells.max(axis=0) + 1]) * size
-    return around(grid.centres(ends - 0.5, grid.depth))
+            return box_around(grid, np.array([cells.min(axis=0), cells.max(axis=0) + 1]) * size)
+    return box_around(grid)

@@ -7,14 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from osq import fields
-from osq.cloud import PointCloud
+from osq import fields, formats
+from osq.cloud import PointCloud, Source
 from osq.codec.options import Selection
 from osq.codec.selecting import Area, Condition, Number
 from osq.errors import InputError, OptionError
+from osq.formats import crs as systems
 
 _AXES = "x", "y", "z"
-_DEGREES = "OGC:CRS84"
+_DEGREES, _MOST_DEGREES = "OGC:CRS84", np.array([180, 90])
+# A cloud that names a system and reaches further from its origin is on the map.
+_WIDEST_SITE = 1e4
+# The share by which applying a scale and an offset may miss a decimal.
+_NOISE = 2.0**-48
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,27 @@ class Filter:
             corners[:, axes] = np.maximum(corners[0, axes], low), np.minimum(corners[1, axes], high)
         return cls(corners if boxes else None, polygon, tuple(conditions), keep)
 
+    @classmethod
+    def within(
+        cls, selection: Selection, names: Collection[str], frame: Source, bounds: np.ndarray
+    ) -> "Filter":
+        """The same for a cloud of this source, whose points lie in `bounds`, lows first."""
+        if not selection.polygon:
+            return cls.of(selection, names)
+        low, high = flat = bounds[:, :2]
+        is_near_origin = bool(((low <= _MOST_DEGREES) & (high >= -_MOST_DEGREES)).all())
+        # One stray point at 0, 0 brings the bounds of any tile to the origin.
+        is_on_the_map = bool(frame.crs and np.abs(flat).max() > _WIDEST_SITE)
+        return cls.of(selection, names, _system_of(frame), is_near_origin and not is_on_the_map)
+
+    def misses(self, bounds: np.ndarray, margin: np.ndarray | float = 0) -> bool:
+        """Whether it keeps no point that lies within `margin` of `bounds`."""
+        if self.corners is None:
+            return False
+        low, high = self.corners
+        margin = margin + np.abs(bounds).max(axis=0) * 2.0**-22  # As float32 rounds.
+        return bool(((low > bounds[1] + margin) | (high < bounds[0] - margin)).any())
+
     @property
     def drops_points(self) -> bool:
         return self.corners is not None or bool(self.conditions)
@@ -61,11 +87,7 @@ class Filter:
             inside &= _on_axis(cloud, axis, [ends])
         for name, ranges in self.conditions:
             if name in cloud.attributes:
-                inside &= (
-                    _within(cloud.attributes[name], ranges)
-                    .reshape(len(cloud), -1 if len(cloud) else 1)
-                    .any(axis=1)
-                )
+                inside &= _in_field(cloud, name, ranges)
             elif name in _AXES:
                 inside &= _on_axis(cloud, _AXES.index(name), ranges)
             else:
@@ -80,10 +102,21 @@ class Filter:
 
 
 def _named(name: str, names: list[str]) -> str:
-    synonyms = (n for n in names if fields.find(fields.usual_name(name), [n]))
-    if found := name if name in names else next(synonyms, None):
+    """A field of that name, however it is spelled, comes before one that means the same."""
+    if name in names:
+        return name
+    if found := fields.find(name, names) or fields.find(fields.usual_name(name), names):
         return found
     raise OptionError(f"there is no field {name!r}; the cloud has: {', '.join(names)}")
+
+
+def _in_field(cloud: PointCloud, name: str, ranges: Sequence[Sequence[Number]]) -> np.ndarray:
+    """LAS's scaled extra bytes count by their real values, as other programs show them."""
+    values = cloud.attributes[name]
+    alone = formats.portable(replace(cloud, attributes={name: values}), lambda _: None)
+    if (real := alone.attributes.get(name, values)).dtype != values.dtype:
+        values, ranges = real, _widened(ranges)
+    return _within(values, ranges).any(axis=tuple(range(1, values.ndim)))
 
 
 def _on_axis(cloud: PointCloud, axis: int, ranges: Sequence[Sequence[Number]]) -> np.ndarray:
@@ -91,9 +124,12 @@ def _on_axis(cloud: PointCloud, axis: int, ranges: Sequence[Sequence[Number]]) -
     stored, scale, offset = cloud.positions[:, axis], cloud.scale[axis], cloud.offset[axis]
     if (scale, offset) != (1, 0):
         ranges = [sorted((end - offset) / scale for end in ends) for ends in ranges]
-        noise = 2.0**-48 * abs(offset / scale)
-        ranges = [(a - abs(a) * 2.0**-48 - noise, b + abs(b) * 2.0**-48 + noise) for a, b in ranges]
+        ranges = _widened(ranges, abs(offset / scale))
     return _within(stored, ranges) & np.isfinite(stored)
+
+
+def _widened(ranges: Sequence[Sequence[Number]], offset: float = 0) -> list[tuple[float, float]]:
+    return [(a - (abs(a) + offset) * _NOISE, b + (abs(b) + offset) * _NOISE) for a, b in ranges]
 
 
 def _within(values: np.ndarray, ranges: Sequence[Sequence[Number]]) -> np.ndarray:
@@ -109,12 +145,19 @@ def _within(values: np.ndarray, ranges: Sequence[Sequence[Number]]) -> np.ndarra
     return inside
 
 
+def _system_of(frame: Source) -> str:
+    """GeoTIFF keys may give an EPSG code another unit, such as feet."""
+    unit, usual = str(formats.facts(frame).get("units")), systems.units(frame.crs)
+    is_replaced = unit in systems.LENGTHS and usual and unit != usual[0]
+    return systems.to_wkt(frame.crs, unit) if is_replaced else frame.crs
+
+
 def _in_system(area: Area, crs: str, is_in_degrees: bool) -> Any:
     """GeoJSON is in degrees unless it names a system, though many programs ignore that rule."""
     import shapely
 
     polygon = shapely.from_wkb(area.wkb)
-    could_be_degrees = (np.abs(polygon.bounds) <= [180, 90, 180, 90]).all()
+    could_be_degrees = (np.abs(polygon.bounds).reshape(2, 2) <= _MOST_DEGREES).all()
     own = area.crs or _DEGREES * bool(could_be_degrees and not is_in_degrees)
     if own and crs and not (crs.startswith("EPSG:") and own.endswith(crs.removeprefix("EPSG"))):
         import pyproj

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from osq.codec.bounds import Bounds, around
 from osq.codec.decoding.filters import Filter
 from osq.codec.head import Head
 from osq.codec.index import Entry
 from osq.codec.options import Selection
 from osq.codec.stored import StoredCloud
 from osq.geometry import octree
+from osq.geometry.grid import Grid
 
 
 @dataclass(frozen=True)
@@ -30,21 +32,11 @@ class Query:
         refine = selection.refine and (grid.lossy or level < grid.depth)
         if not (selection.bbox or selection.polygon):
             return cls(head, level, Filter.of(selection, head.schema), refine)
-        bounds = np.reshape(stored.bounds or [-np.inf] * 3 + [np.inf] * 3, (2, 3))
-        is_in_degrees = bool(
-            (np.abs(bounds[:, :2]).min(axis=0) <= [180, 90]).all()
-            or (bounds[0, :2] * bounds[1, :2] <= 0).all()
-        )
-        crs = stored.frame.crs if selection.polygon else ""
-        filter = Filter.of(selection, head.schema, crs, is_in_degrees)
-        # A cell's centre, or a rounded coordinate, may lie outside the points' bounds.
-        margin = (
-            np.multiply(grid.step, 2.0 ** (grid.depth - level))
-            + np.abs(bounds).max(axis=0) * 2.0**-22
-        )
-        low, high = bounds if filter.corners is None else filter.corners
-        misses = bool(((low > bounds[1] + margin) | (high < bounds[0] - margin)).any())
-        return cls(head, level, filter, refine, misses)
+        bounds = np.reshape(stored.bounds or box_around(grid), (2, 3))
+        filter = Filter.within(selection, head.schema, stored.frame, bounds)
+        # A cell's centre may lie outside the points' bounds.
+        cell = np.multiply(grid.step, 2.0 ** (grid.depth - level))
+        return cls(head, level, filter, refine, bool(stored.bounds) and filter.misses(bounds, cell))
 
     @property
     def has_box(self) -> bool:
@@ -86,3 +78,9 @@ class Query:
         if self.misses:
             return []
         return [e for e in stored.index() if not self.has_box or self.meets(e.cells, e.level).any()]
+
+
+def box_around(grid: Grid, ends: np.ndarray | None = None) -> Bounds:
+    """The box from one of the finest cells to before another; by default, the whole octree's."""
+    ends = np.array([[0] * 3, [2**grid.depth] * 3]) if ends is None else ends
+    return around(grid.centres(ends - 0.5, grid.depth))
