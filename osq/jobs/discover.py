@@ -14,6 +14,7 @@ from osq.io import storage
 #: Takes a line for the user.
 Say = Callable[[str], None]
 FOLDER = "folder"
+LEFT_OUT_AS_BYTES = "left out, as they hold plain bytes and not points"
 _LISTED_A_KIND = 5
 
 

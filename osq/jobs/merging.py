@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -14,16 +14,20 @@ from osq.bundle.contents import content_of
 from osq.bundle.reader import Bundle
 from osq.cloud import PointCloud
 from osq.codec.decoding.decoder import Decoded, foresee
+from osq.codec.decoding.filters import Filter
 from osq.codec.decoding.query import Query
 from osq.codec.decoding.salvage import decode_or_salvage
+from osq.codec.options import Selection
 from osq.codec.stored import StoredCloud
 from osq.container import Kind, Reader
 from osq.errors import DamagedFileError, InputError, OptionError
+from osq.info import describe
 from osq.io import storage
 from osq.jobs import discover
 from osq.jobs.decoding import Decoding
 from osq.jobs.discover import Found, Say
 from osq.jobs.folders.archive import missing_from
+from osq.jobs.originals import format_of
 from osq.jobs.reports import Report
 from osq.runtime.threads import in_order
 from osq.runtime.wording import blaming, explain, plural
@@ -49,6 +53,12 @@ class _LeftOut(NamedTuple):
     is_hole: bool = True
 
 
+class _Plain(NamedTuple):
+    """Plain bytes under a name that a cloud might have, such as a .txt file."""
+
+    location: str
+
+
 def merge(
     inputs: Sequence[str], output: str, format: str, decoding: Decoding, force: bool, work: Work,
     say: Say,
@@ -63,18 +73,23 @@ def merge(
     quiet = replace(work, progress=None)
     look_at = partial(_look_at, decoding=decoding, work=quiet)
     tiles, missing = list[_Tile](), missing_from(inputs)
+    plain = []
     for found in in_order(look_at, files, discover.headers_at_once(inputs)):
         if isinstance(found, _Tile):
             tiles.append(found)
+        elif isinstance(found, _Plain):
+            plain.append(found.location)
         elif found:
             (missing.append if found.is_hole else say)(found.why)
+    discover.list_others(plain, discover.LEFT_OUT_AS_BYTES, say)
     if not tiles:
         raise InputError(missing[0] if missing else "found no point clouds")
     if missing and not decoding.selection.salvage:
         raise InputError(f"{missing[0]}; --salvage merges the rest")
     # Tiles that miss the area have no say in the result's scale, but their system must be its own.
     formats.check_systems([tile.like.source.crs for tile in tiles])
-    used = [tile for tile in tiles if tile.points != 0] or tiles[:1]
+    richest = max(tiles, key=lambda tile: len(tile.like.attributes))
+    used = [tile for tile in tiles if tile.points != 0] or [richest]
     if len({formats.is_geographic(tile.like.source) for tile in used}) > 1:
         raise InputError("some of the clouds are in degrees, and others are not")
     _tell_of_mixing(used, say)
@@ -110,7 +125,7 @@ def _opened(location: str) -> Iterator[Reader]:
         yield Reader(blob)
 
 
-def _look_at(file: Found, decoding: Decoding, work: Work) -> _Tile | _LeftOut | None:
+def _look_at(file: Found, decoding: Decoding, work: Work) -> _Tile | _LeftOut | _Plain | None:
     """None for a file of a folder that has no points."""
     try:
         with _opened(file.location) as reader:
@@ -121,32 +136,55 @@ def _look_at(file: Found, decoding: Decoding, work: Work) -> _Tile | _LeftOut | 
             content = content_of(bundle := Bundle(reader))
             if content.holds_sweeps:
                 return _LeftOut(f"{file.location}: a recording is not merged", is_hole=False)
+            if content.formats and decoding.selection.max_level:
+                return _LeftOut(f"{file.location}: left out, as scans have no levels", False)
             if content.formats:
                 return _tile(file.location, reader, decoding, work)
     except (DamagedFileError, InputError) as error:
         if not decoding.selection.salvage:
             raise
         return _LeftOut(explain(error))
-    format, is_sidecar = bundle.head.format.lower(), storage.name_of(file.location).startswith("._")
-    if format in _ALWAYS_CLOUDS and not is_sidecar:
+    if storage.name_of(file.location).startswith("._"):  # What macOS leaves beside a file.
+        return None
+    if (format := bundle.head.format.lower()) in _ALWAYS_CLOUDS:
         return _LeftOut(f"{file.location}: it holds a .{format} file as bytes, not as points")
-    return None
+    return _Plain(file.location) if format == "osq" or format_of(f".{format}") else None
 
 
 def _tile(location: str, reader: Reader, decoding: Decoding, work: Work) -> _Tile:
     selection, gaps = decoding.selection, list[str]()
+    with suppress(*[DamagedFileError] * selection.salvage):
+        if (outside := _if_outside(reader, decoding, work)) is not None:
+            return _Tile(location, outside, 0)
     if reader.kind == Kind.BUNDLE or selection.salvage:
         decoded, gaps = _decoded(reader, decoding, work)
     else:
-        stored = StoredCloud(reader, work, decoding.model)
-        if Query.of(replace(selection, where=(), keep=None), stored).misses:
-            return _Tile(location, replace(stored.no_points(), source=stored.frame), 0)
-        decoded = foresee(stored, selection)
+        decoded = foresee(StoredCloud(reader, work, decoding.model), selection)
     first = next(decoded.chunks)
-    like = replace(first.take(np.empty(0, np.intp)), source=replace(first.source, recipe=b""))
     # Scans give an empty chunk only when no point of theirs is wanted.
     misses = reader.kind == Kind.BUNDLE and not (len(first) or gaps)
-    return _Tile(location, like, 0 if misses else decoded.count, decoded.is_of_centres)
+    return _Tile(location, _like(first), 0 if misses else decoded.count, decoded.is_of_centres)
+
+
+def _if_outside(reader: Reader, decoding: Decoding, work: Work) -> PointCloud | None:
+    """What a file is like if its bounds miss the area. It need not have the fields asked for."""
+    area = replace(decoding.selection, where=(), keep=None)
+    if not (area.bbox or area.polygon):
+        return None
+    if reader.kind != Kind.BUNDLE:
+        stored = StoredCloud(reader, work, decoding.model)
+        misses = Query.of(area, stored).misses
+        return replace(stored.no_points(), source=stored.frame) if misses else None
+    if not (stated := describe(reader).get("bounds")):
+        return None
+    # Scans tell their fields and their system with their first chunk.
+    whole, _ = _decoded(reader, replace(decoding, selection=Selection()), replace(work, threads=1))
+    like, bounds = _like(next(whole.chunks)), np.reshape(stated, (2, 3))
+    return like if Filter.within(area, (), like.source, bounds).misses(bounds) else None
+
+
+def _like(chunk: PointCloud) -> PointCloud:
+    return replace(chunk.take(np.empty(0, np.intp)), source=replace(chunk.source, recipe=b""))
 
 
 def _decoded(reader: Reader, decoding: Decoding, work: Work) -> tuple[Decoded, list[str]]:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
 from typing import NoReturn
 
 from osq import formats
+from osq.bundle.contents import content_of
+from osq.bundle.reader import Bundle
 from osq.cloud import PointCloud, concatenate
 from osq.codec.decoding.decoder import decode
 from osq.codec.stored import StoredCloud
@@ -15,10 +18,11 @@ from osq.formats.ros import mcap, recordings
 from osq.io import storage
 from osq.jobs.batch import Task
 from osq.jobs.decoding import Decoding
-from osq.jobs.discover import Found, Say, osq_files
+from osq.jobs.discover import LEFT_OUT_AS_BYTES, Found, Say, headers_at_once, list_others, osq_files
 from osq.jobs.encoding import Encoding
 from osq.jobs.folders.archive import missing_from
 from osq.jobs.reports import Report, Target
+from osq.runtime.threads import in_order
 from osq.runtime.wording import blaming, plural
 from osq.runtime.work import Work
 
@@ -44,7 +48,11 @@ def join_messages(
         raise OptionError("--salvage works on one message at a time; give a folder for -o")
     if missing := missing_from(inputs):
         raise InputError(f"{missing[0]}; name the other files to join only those")
-    files = osq_files(inputs, say)
+    found = osq_files(inputs, say)
+    is_plain = list(in_order(_is_plain, found, headers_at_once(inputs)))
+    list_others([file.location for file in compress(found, is_plain)], LEFT_OUT_AS_BYTES, say)
+    if not (files := [file for file, plain in zip(found, is_plain, strict=True) if not plain]):
+        raise InputError("found no point clouds")
 
     def message(file: Found, share: Work) -> PointCloud:
         with blaming(file.location), storage.open_blob(file.location) as blob:
@@ -64,6 +72,15 @@ def join_messages(
         with path.open("wb") as file:
             count = mcap.write_messages(file, messages, writing)
     return Report(amount=plural(count, "message"), remarks=writing.remarks)
+
+
+def _is_plain(file: Found) -> bool:
+    """Whether it is one of a folder's other files, such as poses or labels."""
+    if file.was_named:
+        return False
+    with blaming(file.location), storage.open_blob(file.location) as blob:
+        reader = Reader(blob)
+        return reader.kind == Kind.BUNDLE and not content_of(Bundle(reader)).formats
 
 
 def _fail(error: OsqError, _: Work) -> NoReturn:

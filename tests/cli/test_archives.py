@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import osq
+from osq.bundle.scans.stored import StoredScans
 from osq.cloud import Source
 from osq.recordings import read_messages
 from tests.bundle.scan_files import samples
@@ -166,12 +167,56 @@ def test_copies_of_a_lossy_file_go_on_saying_what_it_gave_up(run_osq, tiles):
     assert osq.read("2.osq").xyz.tolist() == osq.read("0.osq").xyz.tolist()
 
 
-def test_scans_that_miss_the_box_have_no_say_in_a_cut(run_osq, tiles):
+@pytest.fixture
+def site(run_osq, tiles):
+    """Scans in a frame of their own, beside the tiles."""
     Path("tiles/site.e57").write_bytes(next(v for k, v in samples().items() if ".e57" in k))
     run_osq("encode tiles -o coded --model fast")
-    told = run_osq("decode coded --bbox 4e5,3e6,6e5,5e6 -o cut.laz").stderr
+
+
+@pytest.mark.parametrize("flags", ["", "--where class=0:2", "--salvage"])
+def test_scans_that_miss_the_box_have_no_say_in_a_cut(run_osq, tiles, site, flags):
+    told = run_osq(f"decode coded --bbox 4e5,3e6,6e5,5e6 -o cut.laz {flags}").stderr
     assert told == "cut.laz: 2,700 points from 3 of 4 files\n"
     assert rows(osq.read("cut.laz")) == rows(*tiles)
+
+
+def test_scans_that_miss_the_box_cost_one_chunk(run_osq, site, monkeypatch):
+    def counting(scans):
+        for chunk in clouds(scans):
+            sizes.append(len(chunk))
+            yield chunk
+
+    clouds, sizes = StoredScans.clouds, []
+    monkeypatch.setattr(StoredScans, "clouds", counting)
+    run_osq("decode coded --bbox 4e5,3e6,6e5,5e6 -o cut.laz")
+    assert len(sizes) == 1 and sizes[0] > 0
+    run_osq("decode coded --bbox -1e5,-1e5,1e5,1e5 -o scans.ply")
+    assert osq.read("scans.ply").xyz.tolist() == osq.read("tiles/site.e57").xyz.tolist()
+
+
+def test_an_overview_leaves_scans_out_and_says_so(run_osq, site):
+    told = run_osq("decode coded --max-level 3 -o overview.laz -q").stderr
+    assert "site.osq: left out, as scans have no levels" in told
+
+
+def test_a_salvaged_cut_passes_over_tiles_that_miss_the_box(run_osq, tiles):
+    Path("local.osq").write_bytes(osq.encode(np.eye(3), model="fast"))
+    run_osq("decode coded local.osq --bbox 4e5,3e6,6e5,5e6 --salvage -o cut.laz")
+    assert rows(osq.read("cut.laz")) == rows(*tiles)
+
+
+def test_a_cut_names_the_plain_files_that_may_hold_points(run_osq, tiles):
+    Path("tiles/extra.txt").write_text("500001.5 4000001.5 2.5\n")
+    Path("tiles/old.osq").write_bytes(Path("coded/0.osq").read_bytes())
+    run_osq("encode tiles -o coded --model fast")
+    told = run_osq("decode coded -o cut.laz -q").stderr
+    assert told.endswith("not points: coded/extra.txt.osq, coded/old.osq.osq\n")
+
+
+def test_a_folders_other_files_do_not_keep_its_clouds_from_becoming_messages(run_osq, tiles):
+    assert "readme.md.osq" in run_osq("decode coded -o all.mcap").stderr
+    assert len(list(read_messages("all.mcap"))) == 3
 
 
 def test_a_cut_names_a_table_that_it_merges_with_tiles(run_osq, tiles):
