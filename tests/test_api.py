@@ -140,3 +140,12 @@ def test_keywords_and_names_that_would_be_ignored_are_refused(make_strips, tmp_p
         osq.read(tmp_path / "a.osq", fields="x,y,z")
     with pytest.raises(OptionError, match=r"osq\.write"):
         osq.open(tmp_path / "a.LAZ", "w")
+
+
+def test_errors_show_no_password():
+    pytest.importorskip("fsspec")
+    folder = "memory://user:secret@host/sweeps"
+    osq.write(f"{folder}/a.las/b.las", np.eye(3))
+    for call in (lambda: osq.sweeps(folder), lambda: osq.write(f"{folder}/a.las", np.eye(3))):
+        with pytest.raises(osq.OsqError, match="memory://host/sweeps"):
+            call()

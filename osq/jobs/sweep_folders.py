@@ -23,7 +23,7 @@ from osq.io import storage
 from osq.jobs.discover import headers_at_once
 from osq.jobs.folders.archive import Archive
 from osq.runtime.threads import in_order
-from osq.runtime.wording import blaming
+from osq.runtime.wording import blamed, blaming
 
 _STAMPED = re.compile(r"(\d{19})(_\d+)?\.osq", re.ASCII)
 
@@ -53,7 +53,7 @@ class FolderSweeps(Sweeps):
         ]
         if not self.files:
             raise InputError(
-                f"{folder} holds no .osq files of single clouds; name a recording itself"
+                blamed(folder, "it holds no .osq files of single clouds; name a recording itself")
             )
         if topic:
             topics = [topic for topic, _ in in_order(self._message, self.files, self._threads)]
@@ -78,7 +78,7 @@ class FolderSweeps(Sweeps):
         time = int(stamped[1]) if stamped else self._message(file)[1]
         if time is None or time >> 63:
             raise OptionError(
-                f"{file} has no time: it is no ROS message, and is not named after one"
+                blamed(file, "it has no time: it is no ROS message, and is not named after one")
             )
         return time
 
@@ -93,7 +93,8 @@ class FolderSweeps(Sweeps):
             decoded, missing = decode_or_salvage(stored, self._job.selection)
             cloud = concatenate(list(decoded.chunks))
         if missing:
-            warnings.warn(f"{self.files[number]} is missing: {'; '.join(missing)}", stacklevel=3)
+            gaps = f"missing: {'; '.join(missing)}"
+            warnings.warn(blamed(self.files[number], gaps), stacklevel=3)
         return cloud
 
 

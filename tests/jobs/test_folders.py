@@ -231,3 +231,26 @@ def test_closed_streams_and_a_loop_of_links_get_a_message(run_osq):
         "decode a.osq -o loop.las/x",
     ):
         assert "symbolic links" in run_osq(line, 1).stderr
+
+
+def test_verify_does_not_pass_originals_that_it_has_not_compared(run_osq):
+    put({"one/a": b"1", "two/b": b"2", "two/docs/c": b"3"})
+    run_osq("encode one two -o both")
+    assert "one: it has no .osq files" in run_osq("verify both one two", 3).stderr
+    run_osq("verify both/one one")
+    run_osq("encode two -o two/docs")
+    assert "two/docs/c: it lies in the archive" in run_osq("verify two/docs two", 3).stderr
+
+
+def test_what_is_named_like_an_unfinished_output_comes_back(run_osq):
+    put({"in/x": b"1", "in/.partial-0123abcd-x": b"2", "in/.partial-0123abcd-run/y": b"3"})
+    for line in (ENCODE, "verify out in", "decode out -o back"):
+        run_osq(line)
+    assert state("back") == state("in")
+
+
+def test_a_bag_around_the_output_is_kept(run_osq):
+    put({"in/a": b"1", "in/run/metadata.yaml": b"", "in/run/run_0.mcap": b""})
+    for line in ("encode in -o in/run/coded", "decode in/run/coded -o back"):
+        run_osq(line)
+    assert state("back").keys() == {"a", "run", "run/metadata.yaml", "run/run_0.mcap"}

@@ -13,6 +13,7 @@ from osq.io import scratch
 from osq.io.storage import remote
 from osq.io.storage.inputs import exists, is_folder, pour
 from osq.io.storage.locations import PIPE, Location, is_url, join, name_of
+from osq.runtime.wording import without_secrets
 
 _PARTIAL = re.compile(r"\.partial-[0-9a-f]{8}-(.*)", re.DOTALL)
 _NAME_KEPT = 50  # Characters of an output's name in its partial file's, which must stay legal.
@@ -27,9 +28,9 @@ def check_output(location: Location, overwrite: bool, inputs: Iterable[Location]
             raise OptionError("binary data is not written to a terminal; name an output with -o")
     elif exists(location) and not _is_device(location):
         if any(_same_file(location, given) for given in inputs):
-            raise InputError(f"{location} is an input, and is never overwritten")
+            raise InputError(without_secrets(f"{location} is an input, and is never overwritten"))
         if is_folder(location):
-            raise InputError(f"{location} is a folder")
+            raise InputError(without_secrets(f"{location} is a folder"))
         if not overwrite:
             raise _taken(location)
 
@@ -90,13 +91,15 @@ def is_partial(name: str) -> bool:
 def remove_partials(outputs: Collection[Location]) -> None:
     """Removes what killed processes left of these outputs."""
     wanted: dict[str, set[str]] = {}
+    restored = {Path(location) for location in outputs if is_partial(name_of(location))}
     for location in outputs:
         if not is_url(location):
             folder, name = os.path.split(location)
             wanted.setdefault(folder, set()).add(name[-_NAME_KEPT:])
     for folder, names in wanted.items():
         for partial in Path(folder).glob(".partial-*"):
-            if (match := _PARTIAL.fullmatch(partial.name)) and match[1] in names:
+            match = _PARTIAL.fullmatch(partial.name)
+            if match and match[1] in names and partial not in restored:
                 _discard(partial)
 
 
@@ -149,7 +152,7 @@ def _discard(partial: Path) -> None:
 
 
 def _taken(location: Location) -> ExistsError:
-    return ExistsError(f"{location} exists; -f overwrites it")
+    return ExistsError(without_secrets(f"{location} exists; -f overwrites it"))
 
 
 def _send(path: Path, location: Location, overwrite: bool) -> None:

@@ -51,7 +51,7 @@ class Archive:
             folder, name = split(entry.path)
             if entry.kind == EntryKind.OTHER and entry.mode is None:
                 self.faults.append(f"{self.located(entry.path)}: {entry.detail}")
-            if entry.kind != EntryKind.FILE or any(map(storage.is_partial, entry.path.split("/"))):
+            if entry.kind != EntryKind.FILE or storage.is_partial(name):
                 continue
             shelf = self._made(folder)
             if name.startswith(listing.PREFIX) and not name.endswith(".osq"):
@@ -80,7 +80,7 @@ class Archive:
     def missing(self) -> list[str]:
         """The .osq files that are listed, but not there."""
         return [
-            f"{self.located(folder, coded)}: it is missing, and held {entry.path}"
+            blamed(self.located(folder, coded), f"it is missing, and held {entry.path}")
             for folder, shelf in self.shelves.items()
             for entry, coded in shelf.listed.values()
             if coded and coded not in shelf.sizes

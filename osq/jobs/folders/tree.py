@@ -84,6 +84,8 @@ class Tree:
     def _is_bag(self, folder: str, entries: list[Entry]) -> bool:
         if self._archive and join(self._prefix, folder) in self._archive.shelves:
             return False  # It was encoded file by file.
+        if self._archive and storage.relative_to(self._archive.location, self.located(folder)):
+            return False  # The archive would be part of the bag.
         is_flat = all(entry.kind == EntryKind.FILE for entry in entries)
         return is_flat and bags.is_bag([entry.path for entry in entries])
 

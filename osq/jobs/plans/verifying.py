@@ -22,6 +22,7 @@ from osq.jobs.plans import Plan
 from osq.jobs.verify import verify_file
 
 _NO_ORIGINAL = "it has no original in the other folder"
+_NO_ARCHIVE = "it has no .osq files; to compare originals, name just one folder and its archive"
 
 
 def plan_verifying(
@@ -113,10 +114,16 @@ def _alone(inputs: Sequence[str], task: Callable[..., Task], say: Say) -> Plan:
             continue
         archive, plan.several = Archive(given), True
         plan.failures += archive.faults + archive.missing()
-        for folder, shelf in archive.shelves.items():
-            for name in filter(_is_osq, shelf.sizes):
-                plan.tasks.append(task(archive.located(folder, name), None, shelf.sizes[name]))
+        own = [
+            task(archive.located(folder, name), None, shelf.sizes[name])
+            for folder, shelf in archive.shelves.items()
+            for name in filter(_is_osq, shelf.sizes)
+        ]
+        plan.tasks += own
         discover.list_others(archive.strays(), "not handled", say)
+        # Or `verify coded one two` would pass, having compared nothing.
+        if not own and len(inputs) > 1:
+            plan.failures.append(f"{given}: {_NO_ARCHIVE}")
     if not (plan.tasks or plan.failures):
         raise InputError("found no .osq files")
     return plan
@@ -152,6 +159,9 @@ def _paired(archive: Archive, location: str, task: Callable[..., Task], say: Say
         plan.failures += [
             f"{archive.located(folder, name)}: {_NO_ORIGINAL}" for name in sorted(names)
         ]
+    if not in_place and storage.relative_to(archive.location, location):
+        strays = map(archive.located, archive.strays())
+        plan.failures += [f"{path}: it lies in the archive, but is not encoded" for path in strays]
     if not in_place and plan.tasks and not any(s.listings for s in archive.shelves.values()):
         say(f"{archive.location}: it has no listing, so it keeps no times or permissions")
     if not (plan.tasks or plan.failures or any(tree.members.values())):
