@@ -96,7 +96,7 @@ def encode(
     sources = all_located(inputs, scheduler)
     if topics and len(sources) == 1:
         kind = kind_of(sources[0], None) or format or bags.format_of(storage.name_of(sources[0]))
-        is_folder = output not in (None, storage.PIPE) and not str(output).lower().endswith(".osq")
+        is_folder = output not in (None, storage.PIPE) and not storage.is_osq(str(output))
         if output and is_folder and len(topics) == 1 and kind in (*bags.FORMATS, bags.FOLDER):
             _encode_topic(sources[0], topics[0], output, encoding, force, work, scheduler)
             return

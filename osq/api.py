@@ -300,7 +300,7 @@ def _copy(cloud: PointCloud) -> PointCloud:
 
 
 def _is_osq(location: Location, format: str | None) -> bool:
-    return format == "osq" if format else storage.name_of(location).lower().endswith(".osq")
+    return format == "osq" if format else storage.is_osq(location)
 
 
 def _as_cloud(points: Points) -> PointCloud:

@@ -43,7 +43,7 @@ def kind_of(location: str, output: str | None) -> str | None:
     if any(entry.kind != storage.EntryKind.FILE for entry in entries):
         return FOLDER
     # Without its metadata, a bag looks like any folder of recordings. The output tells.
-    is_one_file = bool(output and output.lower().endswith(".osq") and not storage.is_folder(output))
+    is_one_file = bool(output and storage.is_osq(output) and not storage.is_folder(output))
     is_loose = (
         any(map(bags.format_of, names)) if is_one_file else not output and bags.is_split(names)
     )
@@ -96,12 +96,12 @@ def names_folder(output: str | None, several: bool) -> bool:
 def osq_files(inputs: Sequence[str], say: Say) -> list[Found]:
     """The named files, and the .osq files of the named folders."""
     found = find(inputs)
-    return _chosen(found, lambda file: file.relative.lower().endswith(".osq"), ".osq files", say)
+    return _chosen(found, lambda file: storage.is_osq(file.relative), ".osq files", say)
 
 
 def clouds_among(found: list[Found], say: Say) -> list[Found]:
     """Beside other clouds, a .txt file is more likely poses or a calibration."""
-    found = [f for f in found if f.was_named or not f.relative.lower().endswith(".osq")]
+    found = [f for f in found if f.was_named or not storage.is_osq(f.relative)]
     kinds = {formats.format_of(file.relative) for file in found} - {None, "mcap"}
     kinds = kinds - {"txt"} or kinds
     return _chosen(found, lambda f: formats.format_of(f.relative) in kinds, "point clouds", say)

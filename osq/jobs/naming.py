@@ -50,7 +50,7 @@ def coded_names(
 
 def decoded_name(coded: str, format: str, tag: str = "") -> str:
     """`a.osq` and `a.las.osq` both give `a.las`, or with a tag such as `a.decoded.las`."""
-    stem = coded[: -len(".osq")] if coded.lower().endswith(".osq") else coded
+    stem = coded[: -len(".osq")] if storage.is_osq(coded) else coded
     for ending in (format, format.removesuffix(".laz")) if format else ():
         if stem.lower().endswith(f".{ending.lower()}"):
             stem = stem[: -len(ending) - 1]

@@ -43,9 +43,7 @@ class FolderSweeps(Sweeps):
             warnings.warn(f"missing: {'; '.join(lost)}", stacklevel=3)
         self._threads = headers_at_once([folder])
         names = (join(f, name) for f, shelf in archive.shelves.items() for name in shelf.sizes)
-        files = [
-            archive.located(n) for n in sorted(names, key=by_number) if n.lower().endswith(".osq")
-        ]
+        files = [archive.located(n) for n in sorted(names, key=by_number) if storage.is_osq(n)]
         self.files = [
             f
             for f, is_cloud in zip(files, in_order(_is_cloud, files, self._threads), strict=True)

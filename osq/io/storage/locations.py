@@ -24,6 +24,11 @@ def name_of(location: Location) -> str:
     return Path(unquote(urlsplit(text).path) if is_web(text) else text).name
 
 
+def is_osq(location: Location) -> bool:
+    """By its name."""
+    return name_of(location).lower().endswith(".osq")
+
+
 def beside(location: Location, name: str) -> str:
     """`name` in the same folder. A web server takes no uploads, so there it is the current one."""
     if is_web(location):

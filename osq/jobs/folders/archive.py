@@ -75,7 +75,7 @@ class Archive:
     def strays(self) -> list[str]:
         """The paths of its files that are no .osq files."""
         paths = (join(folder, name) for folder, own in self.shelves.items() for name in own.sizes)
-        return [path for path in paths if not path.lower().endswith(".osq")]
+        return [path for path in paths if not storage.is_osq(path)]
 
     def missing(self) -> list[str]:
         """The .osq files that are listed, but not there."""

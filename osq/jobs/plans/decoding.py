@@ -67,7 +67,7 @@ def _add_archive(
         place = root and storage.join(root, folder)
         originals = {coded: entry for entry, coded in shelf.listed.values() if coded}
         made += [(join(folder, e.path), e) for e, coded in shelf.listed.values() if not coded]
-        for coded in (name for name in shelf.sizes if name.lower().endswith(".osq")):
+        for coded in filter(storage.is_osq, shelf.sizes):
             source = archive.located(folder, coded)
             entry = originals.get(coded)
             entry = entry if entry and _comes_back_as(entry, source, decoding) else None

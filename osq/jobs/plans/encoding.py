@@ -66,7 +66,7 @@ class _Planner:
             own = {given: _own_name(given) for given in group}
             clouds = [own[given] for given in group if self._encoding.format != BYTES]
             names = naming.coded_names({*clouds}, {*own.values()} - {*clouds}, {}, ())
-            if folder and clouds and all(name.lower().endswith(".osq") for name in clouds):
+            if folder and clouds and all(map(storage.is_osq, clouds)):
                 names = {name: name for name in clouds}  # Copies keep their names.
             for given in group:
                 name = (
@@ -88,7 +88,7 @@ class _Planner:
                     location, member, storage.beside(location, names[member.entry.path])
                 )
             left = (m.entry for m in members if m.format == BYTES or m.entry.kind >= EntryKind.LINK)
-            others += [join(folder, e.path) for e in left if not e.path.lower().endswith(".osq")]
+            others += [join(folder, e.path) for e in left if not storage.is_osq(e.path)]
         discover.list_others(others, "not encoded, for lack of -o", self._say)
 
     def add_archived(self, tree: Tree, archive: Archive, prefix: str) -> None:

@@ -13,7 +13,7 @@ def output_folder(output: str | None, several: bool, say: discover.Say) -> str |
     if not (output and discover.names_folder(output, several)):
         return None
     name = storage.name_of(output)
-    format, is_osq = format_of(name), name.lower().endswith(".osq")
+    format, is_osq = format_of(name), storage.is_osq(name)
     if (format or is_osq) and not (output.endswith(("/", os.sep)) or storage.is_folder(output)):
         if format:
             raise OptionError(

@@ -11,7 +11,7 @@ from osq.container.framing import MAGIC
 from osq.errors import InputError, OptionError, OsqError
 from osq.formats.ros import names as bags
 from osq.io import storage
-from osq.io.storage import EntryKind
+from osq.io.storage import EntryKind, is_osq
 from osq.jobs import discover, naming
 from osq.jobs.batch import Task
 from osq.jobs.discover import Say
@@ -36,7 +36,7 @@ def plan_verifying(
     discover.check_present(inputs[:1])
     coded, original = _as_pair(inputs)
     if not original:
-        if len(inputs) == 2 and all(map(_is_osq, inputs)):
+        if len(inputs) == 2 and all(map(is_osq, inputs)):
             say("each file is checked alone: two .osq files are not compared with each other")
         return _alone(inputs, task, say)
     if not storage.is_folder(coded):
@@ -52,28 +52,24 @@ def _as_pair(inputs: Sequence[str]) -> tuple[str, str | None]:
     if len(inputs) != 2:
         return inputs[0], None
     first, second = inputs
-    if _is_osq(first) and _is_osq(second):
+    if is_osq(first) and is_osq(second):
         # One may hold the other as plain bytes. If both hold an .osq file, the outer one is longer.
         outer = [
             each for each in inputs if (head := _head_of(each)) and head.format.lower() == "osq"
         ]
         coded = max(outer, key=lambda each: len(storage.name_of(each)), default=None)
         return coded or first, coded and (second if coded == first else first)
-    if format_of(storage.name_of(first)) or (_is_osq(second) and not _is_archive(first)):
+    if format_of(storage.name_of(first)) or (is_osq(second) and not _is_archive(first)):
         return second, first
     if all(map(storage.is_folder, inputs)) and not _is_archive(first) and _is_archive(second):
         return second, first
-    return first, None if _is_osq(second) else second
-
-
-def _is_osq(location: str) -> bool:
-    return storage.name_of(location).lower().endswith(".osq")
+    return first, None if is_osq(second) else second
 
 
 def _is_archive(location: str) -> bool:
     """Whether it is an .osq file by another name, or a folder with some."""
     if storage.is_folder(location):
-        return any(map(_is_osq, storage.files_under(location)))
+        return any(map(is_osq, storage.files_under(location)))
     if not storage.is_stream(location):
         with storage.open_blob(location) as blob:
             return blob[: len(MAGIC)] == MAGIC
@@ -92,7 +88,7 @@ def _head_of(location: str) -> Head | None:
 
 def _may_hold_a_bag(coded: str, folder: str) -> bool:
     head = _head_of(coded)
-    is_bag = discover.kind_of(folder, coded if _is_osq(coded) else None) == bags.FOLDER
+    is_bag = discover.kind_of(folder, coded if is_osq(coded) else None) == bags.FOLDER
     return is_bag and not (head and head.content != "recording")
 
 
@@ -117,7 +113,7 @@ def _alone(inputs: Sequence[str], task: Callable[..., Task], say: Say) -> Plan:
         own = [
             task(archive.located(folder, name), None, shelf.sizes[name])
             for folder, shelf in archive.shelves.items()
-            for name in filter(_is_osq, shelf.sizes)
+            for name in filter(is_osq, shelf.sizes)
         ]
         plan.tasks += own
         discover.list_others(archive.strays(), "not handled", say)
@@ -134,7 +130,7 @@ def _paired(archive: Archive, location: str, task: Callable[..., Task], say: Say
     in_place = storage.identity(archive.location) == storage.identity(location)
     tree = Tree(location, None if in_place else archive)
     plan = Plan(True, failures=list(archive.faults))
-    unclaimed = {f: {n for n in shelf.sizes if _is_osq(n)} for f, shelf in archive.shelves.items()}
+    unclaimed = {f: {n for n in shelf.sizes if is_osq(n)} for f, shelf in archive.shelves.items()}
     for folder, members in tree.members.items():
         shelf, free = archive.shelf(folder), unclaimed.get(folder, set())
         if in_place:
