@@ -116,7 +116,7 @@ def _in_field(cloud: PointCloud, name: str, ranges: Sequence[Sequence[Number]]) 
     alone = formats.portable(replace(cloud, attributes={name: values}), lambda _: None)
     if (real := alone.attributes.get(name, values)).dtype != values.dtype:
         values, ranges = real, _widened(ranges)
-    return _within(values, ranges).any(axis=tuple(range(1, values.ndim)))
+    return np.asarray(_within(values, ranges).any(axis=tuple(range(1, values.ndim))))
 
 
 def _on_axis(cloud: PointCloud, axis: int, ranges: Sequence[Sequence[Number]]) -> np.ndarray:
