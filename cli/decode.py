@@ -124,7 +124,7 @@ def _merged_format(output: str | None, format: str | None) -> str | None:
 
 def _tell(task: Task, report: "Report") -> None:
     for what in report.missing:
-        terminal.warn(f"{task.label} is damaged; missing: {what}")
+        terminal.warn(f"{task.label} does not decode whole; missing: {what}")
     if not report.skipped:
         for remark in report.remarks:
             terminal.warn(f"{task.output}: {remark}")

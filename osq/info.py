@@ -52,7 +52,7 @@ def describe(reader: Reader) -> Info:
         "model_embedded": bool(reader.named(sections.MODEL)),
         "mode": "scan" if head.scan else "tree",
         "branches": len(head.branches),
-        "chunks": sum(s.streams for s in reader.named(head.coder)) // head.streams_a_chunk,
+        "chunks": sum(s.streams for s in reader.named(head.coder)) // head.streams_per_chunk,
         "attributes": {
             name: dtype.name + "".join(f"[{columns}]" for columns in shape)
             for name, (dtype, shape) in head.schema.items()

@@ -66,7 +66,7 @@ class Head:
         return self.points > 0 and (self.scan or not self.geometry_only)
 
     @property
-    def streams_a_chunk(self) -> int:
+    def streams_per_chunk(self) -> int:
         return len(LEADING_STREAMS) + len(self.schema)
 
     @property
@@ -221,7 +221,7 @@ def _sections_agree(head: Head, reader: Reader) -> bool:
     shades = [section.streams for section in reader.named(SHADES)]
     if shades != levels[: len(shades)] or len(reader.named(PALETTES)) != bool(shades):
         return False
-    if any(section.streams % head.streams_a_chunk for section in chunks):
+    if any(section.streams % head.streams_per_chunk for section in chunks):
         return False
     singles = all(len(reader.named(name)) <= 1 for name in (MODEL, FRAME, SOURCE, RECIPE, BOUNDS))
     return singles and len(reader.named(INDEX)) == len(chunks) == head.has_chunks

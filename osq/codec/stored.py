@@ -67,7 +67,7 @@ class StoredCloud:
     def index(self) -> Sequence[Entry]:
         if not self.head.has_chunks:
             return []
-        chunks = self.reader.only(self.head.coder).streams // self.head.streams_a_chunk
+        chunks = self.reader.only(self.head.coder).streams // self.head.streams_per_chunk
         stream = self.reader.streams(self.reader.only(sections.INDEX))[0]
         return read_index(stream, self.head, chunks)
 
@@ -107,9 +107,9 @@ class StoredCloud:
         return model
 
     def _chunk(self, entry: Entry, keep: Keep, work: Work) -> PointCloud:
-        head, first = self.head, entry.number * self.head.streams_a_chunk
+        head, first = self.head, entry.number * self.head.streams_per_chunk
         section = self.reader.only(head.coder)
-        streams = self.reader.streams(section, first, first + head.streams_a_chunk)
+        streams = self.reader.streams(section, first, first + head.streams_per_chunk)
         leaves = None if head.scan else np.empty(0, np.int64)
         if entry.branches:
             leaves = self.tree.leaves(entry.branches, entry.points, work)

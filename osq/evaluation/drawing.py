@@ -29,7 +29,7 @@ _BACKGROUND = (20, 22, 28)
 _LARGEST_DOT = 200
 # In pixels: a line of text, a colour scale with its labels, and the room beside them.
 _LINE, _SCALE_HEIGHT, _MARGIN = 30, 84, 40
-_SWATCHES_A_LINE, _LETTERS_A_LINE = 5, 130
+_SWATCHES_PER_LINE, _LETTERS_PER_LINE = 5, 130
 _ENOUGH_FOR_PERCENTILES = 50_000
 WARNING_COLOUR = "#ffc53d"
 
@@ -115,9 +115,9 @@ def draw_panels(
     """
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows, width = -(-len(panels) // columns), _WIDTH // columns
-    titles = [textwrap.wrap(panel.title, _LETTERS_A_LINE // columns) for panel in panels]
+    titles = [textwrap.wrap(panel.title, _LETTERS_PER_LINE // columns) for panel in panels]
     height, title = int(width * _ASPECT), _LINE * max(map(len, titles))
-    lines = [line for w in warnings for line in textwrap.wrap(f"Warning: {w}", _LETTERS_A_LINE)]
+    lines = [line for w in warnings for line in textwrap.wrap(f"Warning: {w}", _LETTERS_PER_LINE)]
     footer = _height_of(legend) + _LINE * len(lines)
     figure = new_figure(_WIDTH / _DPI, (rows * (height + title) + footer) / _DPI)
     figure.set(layout_engine="none", facecolor=np.divide(_BACKGROUND, 255))
@@ -144,7 +144,7 @@ def draw_errors(xyz: np.ndarray, errors: np.ndarray, title: str) -> "Figure":
 
 
 def _height_of(legend: Legend) -> int:
-    lines = -(-len(legend.colours) // _SWATCHES_A_LINE) if isinstance(legend, Swatches) else 0
+    lines = -(-len(legend.colours) // _SWATCHES_PER_LINE) if isinstance(legend, Swatches) else 0
     return max(_SCALE_HEIGHT, _LINE * (lines + 1) + _GUTTER)
 
 
@@ -159,8 +159,8 @@ def _draw_legend(figure: "Figure", legend: Legend) -> None:
             _write(figure, _MARGIN + place, top - _LINE // 2 - 2, [label], ha="center")
         return
     for number, (name, colour) in enumerate(legend.colours.items()):
-        line, place = divmod(number, _SWATCHES_A_LINE)
-        left = _MARGIN + place * (_WIDTH - _MARGIN) // _SWATCHES_A_LINE
+        line, place = divmod(number, _SWATCHES_PER_LINE)
+        left = _MARGIN + place * (_WIDTH - _MARGIN) // _SWATCHES_PER_LINE
         figure.figimage(np.tile(colour, (18, 18, 1)), left, top - _LINE * (line + 1) + 4)
         _write(figure, left + _LINE, top - _LINE * line, [name])
 

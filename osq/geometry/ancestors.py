@@ -26,7 +26,7 @@ INPUTS = {"level": 16, "parent": 24, "octant": 32, "location": 48}
 WIDTH, HIDDEN, SYMBOLS = 48, 128, 256
 _BATCH = 2048
 _LONE_LEVELS = 5
-_MOST_BYTES_A_NODE = 19  # Nine decisions of two bytes each, and a leaf's offset.
+_MOST_BYTES_PER_NODE = 19  # Nine decisions of two bytes each, and a leaf's offset.
 
 
 @compiled
@@ -131,7 +131,7 @@ class _LevelCoder:
     def encode(self, levels: list[np.ndarray]) -> list[bytes]:
         streams = []
         for occupancy, lone in zip(levels, lone_nodes(levels), strict=True):
-            coder = range_coder.encoder(_MOST_BYTES_A_NODE * len(occupancy))
+            coder = range_coder.encoder(_MOST_BYTES_PER_NODE * len(occupancy))
             self.descend(self._code(coder, occupancy, lone))
             streams.append(range_coder.finish(coder))
         return streams

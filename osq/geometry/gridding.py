@@ -23,7 +23,7 @@ _SAMPLE = 256
 _BLOCK = 16384
 # A point strays if it lies this many times the size of the rest away from them.
 _STRAY_DISTANCE, _DEEPEST_STRAY, _FEWEST_FOR_STRAYS = 100, 26, 16
-_METRES_A_DEGREE = 111_320
+_METRES_PER_DEGREE = 111_320
 
 
 def bare_grid(cloud: PointCloud) -> Grid:
@@ -163,7 +163,7 @@ class GridChooser:
         if geographic:
             latitude = (self._low[1] + self._high[1]) / 2 * self._like.scale[1]
             shrink = max(abs(math.cos(math.radians(latitude + self._like.offset[1]))), 0.01)
-            lengths = lengths * (_METRES_A_DEGREE * shrink, _METRES_A_DEGREE, 1)
+            lengths = lengths * (_METRES_PER_DEGREE * shrink, _METRES_PER_DEGREE, 1)
         if step is not None:
             widths = self._widths_for_step(step)
         elif depth is not None:

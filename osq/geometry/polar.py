@@ -71,7 +71,7 @@ class Tables(NamedTuple):
     firings: np.ndarray
     firing_buckets: np.ndarray
     #: Times 4096.
-    intervals_a_turn: int
+    intervals_per_turn: int
 
 
 def tables(settings: np.ndarray, beams: np.ndarray, slots: np.ndarray) -> Tables:

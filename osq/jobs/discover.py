@@ -15,7 +15,7 @@ from osq.io import storage
 Say = Callable[[str], None]
 FOLDER = "folder"
 LEFT_OUT_AS_BYTES = "left out, as they hold plain bytes and not points"
-_LISTED_A_KIND = 5
+_LISTED_PER_KIND = 5
 
 
 class Found(NamedTuple):
@@ -113,8 +113,8 @@ def list_others(paths: Sequence[str], why: str, say: Say) -> None:
     for path in paths:
         others.setdefault(PurePosixPath(path).suffix, []).append(path)
     for names in others.values():
-        more = f" and {len(names) - _LISTED_A_KIND:,} more" * (len(names) > _LISTED_A_KIND)
-        say(f"{why}: {', '.join(names[:_LISTED_A_KIND])}{more}")
+        more = f" and {len(names) - _LISTED_PER_KIND:,} more" * (len(names) > _LISTED_PER_KIND)
+        say(f"{why}: {', '.join(names[:_LISTED_PER_KIND])}{more}")
 
 
 def _chosen(

@@ -1,7 +1,6 @@
 """Encodes one file, bag or message: the work that a batch hands out."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -42,7 +41,6 @@ from osq.runtime.work import Work
 # Below this, a file never reaches the disk.
 _WORTH_CHECKING = 64 << 20
 _HEADERLESS = ("bin", "pcd.bin")
-_OWNER = 0o700
 _NOT_THE_FILES_FAULT = (
     OSError, MemoryError, ImportError, errors.ChangedError, errors.ExistsError,
     errors.MismatchError, errors.ModelError, errors.RemoteError, errors.RoomError,
@@ -193,7 +191,8 @@ class _Run:
     def _publish(self, write: Callable[[IO[bytes]], Report]) -> Report:
         with storage.output(self._target.location, self._target.overwrite) as written:
             with written.open("wb") as file:
-                self._keep_private(written)
+                if self._original.path:
+                    storage.keep_private(written, self._original.path)
                 report = write(file)
             with storage.open_blob(written) as blob:
                 reader = Reader(blob)
@@ -203,12 +202,6 @@ class _Run:
                 raise _UnfitError(f"it would lose {[*report.missing, 'its exact bytes'][0]}")
             self._check_input()
         return replace(report, input_bytes=self._original.size(), info=info, verdict=verdict)
-
-    def _keep_private(self, written: Path) -> None:
-        """Nobody gets to read the output who cannot read the original."""
-        if path := self._original.path:
-            with suppress(OSError):
-                written.chmod(written.stat().st_mode & (path.stat().st_mode | _OWNER))
 
     def _verdict(self, reader: Reader) -> Verdict | None:
         if not self._encoding.verify:

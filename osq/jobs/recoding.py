@@ -16,7 +16,7 @@ from osq.codec.stored import StoredCloud
 from osq.container import Kind, Reader, framing
 from osq.errors import InputError
 from osq.info import handed_down
-from osq.io import scratch
+from osq.io import scratch, storage
 from osq.jobs.originals import BYTES, OriginalFile
 
 
@@ -76,5 +76,5 @@ def unpacked(reader: Reader, path: Path, job: Decode) -> Iterator[OriginalCoded 
     with scratch.folder() as folder:
         restored = folder if content.is_folder(format) else folder / f"restored.{format}"
         content.restore(bundle, restored, format, job)
-        restored.chmod(restored.stat().st_mode & (path.stat().st_mode | 0o700))
+        storage.keep_private(restored, path)
         yield OriginalFile(restored, format, None)

@@ -40,7 +40,7 @@ class Form:
         return FLOAT32 if self.narrowed else self.dtype
 
     @property
-    def columns_a_value(self) -> int:
+    def columns_per_value(self) -> int:
         return {BITS: 1, BYTES: self.working_type.itemsize}.get(self.method, 2)
 
     @property

@@ -7,8 +7,9 @@ from os import PathLike
 
 from osq.errors import OsqError
 
-_PASSWORD = re.compile(r"(?<=://)[^/\s]*:[^/\s]*@|(?<=http://)[^/\s]+@|(?<=https://)[^/\s]+@")
-_QUERY = re.compile(r"(https?://[^?\n]*?)\?\S*?(?=[:,;'\"]*(?:\s|$))")
+# A password may hold a slash. Digits between a colon and a slash are a port.
+_PASSWORD = re.compile(r"(?<=://)[^/\s:\[]*:(?!\d+/)\S*@|(?:(?<=http://)|(?<=https://))[^/\s]+@")
+_QUERY = re.compile(r"(://[^?\n]*?)\?\S*?(?=[:,;'\"]*(?:\s|$))")
 
 
 def without_secrets(text: str) -> str:

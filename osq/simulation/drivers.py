@@ -12,7 +12,7 @@ from osq.simulation.ranging import measured
 from osq.simulation.scene import unit
 
 _HEIGHT, _REACH, _NOISE = 1.8, 100, 0.008
-_FIRINGS_A_PACKET = 10
+_FIRINGS_PER_PACKET = 10
 _FIRING_SECONDS, _BEAM_SECONDS = 55e-6, 1.3e-6
 
 
@@ -130,7 +130,7 @@ class Driver:
             for field in (count, intensity):
                 repeats = np.random.default_rng(number).random(shape) < 0.9
                 field[:] = np.where(repeats, field[..., :1], field)
-            count *= (random.random(self.firings) >= self.lost)[firing // _FIRINGS_A_PACKET]
+            count *= (random.random(self.firings) >= self.lost)[firing // _FIRINGS_PER_PACKET]
             seconds = number / 10 + firing * _FIRING_SECONDS + beam * _BEAM_SECONDS
             fields = {
                 "intensity": _single(intensity * (count > 0)),

@@ -111,7 +111,7 @@ class RosRecording(Recording):
         self._path, self._catalogue = path, Catalogue()
         self.topics, self.origin, self.warnings = [], UINT64, []
         self._times: dict[str, list[int]] = {}
-        self._unscanned = containers.read(path, self._catalogue)
+        self._unscanned = containers.read(path, self._catalogue, once=True)
         self._topic, self._ahead = "", iter(list[_Message]())
         # The messages before number `_passed` of `_topic`.
         self._recent, self._passed = deque[_Message](), 0
@@ -162,6 +162,6 @@ class RosRecording(Recording):
 
     def _messages(self, topic: str) -> Iterator[_Message]:
         definitions = self._catalogue.definitions  # Every reading numbers them alike.
-        for record in containers.read(self._path, Catalogue()):
+        for record in containers.read(self._path, Catalogue(), once=True):
             if definitions[record.channel].name == topic and (wire := self._wire(record)):
                 yield record, wire

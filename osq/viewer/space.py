@@ -9,7 +9,7 @@ from osq.cloud import PointCloud
 from osq.formats.crs import LENGTHS
 
 _SYMBOLS = {"metre": "m", "foot": "ft", "US survey foot": "US ft"}
-_METRES_A_DEGREE = 111_320
+_METRES_PER_DEGREE = 111_320
 # A depth camera has x to the right, y down and z ahead.
 _FROM_OPTICAL = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 # Its points lie within this tangent of its axis, and within this many metres.
@@ -34,8 +34,8 @@ class Space(NamedTuple):
         unit = str(facts.get("units", "metre" * (cloud.source.format == "mcap")))
         matrix, height_unit = np.eye(3), str(facts.get("vertical_units", unit * (unit in LENGTHS)))
         if formats.is_geographic(cloud.source):
-            east = _METRES_A_DEGREE * np.cos(np.radians(np.median(cloud.xyz[:, 1])))
-            matrix, unit = np.diag([east, _METRES_A_DEGREE, 1]), "metre"
+            east = _METRES_PER_DEGREE * np.cos(np.radians(np.median(cloud.xyz[:, 1])))
+            matrix, unit = np.diag([east, _METRES_PER_DEGREE, 1]), "metre"
         elif not cloud.source.crs and _is_seen_by_a_camera(cloud.xyz):
             matrix = _FROM_OPTICAL
         stretch = LENGTHS[height_unit] / LENGTHS[unit] if {unit, height_unit} <= {*LENGTHS} else 1

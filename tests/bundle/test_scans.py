@@ -89,6 +89,8 @@ def test_queries_give_points_and_never_a_scan_file(encoded, run_osq):
     assert len(osq.decode("a.osq", where="scan=1", keep="red")) == SCANS.sum()
     assert len(osq.decode("a.osq", bbox=(-9, -9, 9, 9))) == len(SCANS) - SCANS.sum()
     assert len(osq.decode("a.osq", bbox=(50, 50, 60, 60))) == 0
+    square = [(-9, -9), (9, -9), (9, 9), (-9, 9)]
+    assert len(osq.decode("a.osq", polygon=square)) == len(SCANS) - SCANS.sum()
     for flags in ("-o b.ptx --where scan=1", "-o b.e57"):
         assert "only the whole .ptx" in run_osq(f"decode a.osq {flags}", 2).stderr
     with pytest.raises(InputError, match="no new ones"):

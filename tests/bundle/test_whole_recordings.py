@@ -67,7 +67,9 @@ def test_a_bags_folder_comes_back(run_osq, ros, plugin, mode):
     ros.write_bag("bag", ros.drive(2), plugin=plugin, mode=mode)
     Path("bag/notes.txt").write_text("rain")
     os.utime("bag/notes.txt", (5, 5))
+    Path("bag/notes.txt").chmod(0o600)
     round_trip(run_osq, ros, "bag")
+    assert Path("coded.osq").stat().st_mode & 0o777 == 0o600
     assert sorted(os.listdir("back_bag")) == sorted(os.listdir("bag"))  # noqa: PTH208
     assert Path("back_bag/notes.txt").stat().st_mtime == 5
     assert coded_sweeps() == 2

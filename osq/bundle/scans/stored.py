@@ -85,7 +85,9 @@ class StoredScans:
         with self._surviving("the index, and perhaps whole scans"):
             bundle.check_whole()
         numbered, whole = self._project()
-        chosen = Filter.of(selection, whole.empty.attributes, whole.empty.source.crs, False)
+        stated = groups.Summary.from_bytes(bundle.summary).bounds if bundle.summary else [0] * 6
+        bounds = np.reshape(stated, (2, 3))
+        chosen = Filter.within(selection, whole.empty.attributes, whole.empty.source, bounds)
         is_empty = True
         for number, group in sorted(numbered.items()):
             with self._surviving(f"scan {number}"):

@@ -12,7 +12,6 @@ from osq.cloud import PointCloud, Source
 from osq.codec.options import Selection
 from osq.codec.selecting import Area, Condition, Number
 from osq.errors import InputError, OptionError
-from osq.formats import crs as systems
 
 _AXES = "x", "y", "z"
 _DEGREES, _MOST_DEGREES = "OGC:CRS84", np.array([180, 90])
@@ -57,7 +56,8 @@ class Filter:
         is_near_origin = bool(((low <= _MOST_DEGREES) & (high >= -_MOST_DEGREES)).all())
         # One stray point at 0, 0 brings the bounds of any tile to the origin.
         is_on_the_map = bool(frame.crs and np.abs(flat).max() > _WIDEST_SITE)
-        return cls.of(selection, names, _system_of(frame), is_near_origin and not is_on_the_map)
+        system = formats.system_of(frame)
+        return cls.of(selection, names, system, is_near_origin and not is_on_the_map)
 
     def misses(self, bounds: np.ndarray, margin: np.ndarray | float = 0) -> bool:
         """Whether it keeps no point that lies within `margin` of `bounds`."""
@@ -143,13 +143,6 @@ def _within(values: np.ndarray, ranges: Sequence[Sequence[Number]]) -> np.ndarra
             low, high = (min(max(end, -(2**65)), 2**65) for end in (low, high))
             inside |= (values >= math.ceil(low)) & (values <= math.floor(high))
     return inside
-
-
-def _system_of(frame: Source) -> str:
-    """GeoTIFF keys may give an EPSG code another unit, such as feet."""
-    unit, usual = str(formats.facts(frame).get("units")), systems.units(frame.crs)
-    is_replaced = unit in systems.LENGTHS and usual and unit != usual[0]
-    return systems.to_wkt(frame.crs, unit) if is_replaced else frame.crs
 
 
 def _in_system(area: Area, crs: str, is_in_degrees: bool) -> Any:

@@ -28,7 +28,7 @@ from osq.runtime.work import Work
 _ROW = "\ud800"
 _ROOT = 0, np.zeros(1, np.int64)
 # Planning holds the interpreter's lock, so a large cloud's chunks share plans.
-_CHUNKS_A_PLAN = 4
+_CHUNKS_PER_PLAN = 4
 _FINEST_INDEX_LEVEL = 9
 
 
@@ -114,7 +114,7 @@ def encode_chunks(
         with one_blas_thread():
             return [encode(chunk, encoder, work) for chunk in batch]
 
-    size = _CHUNKS_A_PLAN if job.coder == TABLED and not job.is_small else 1
+    size = _CHUNKS_PER_PLAN if job.coder == TABLED and not job.is_small else 1
     waiting, at_once = (
         iter(chunks),
         chunks_at_once(job.schema, job.piece_points if scan else job.chunk_points),

@@ -14,7 +14,7 @@ from osq.io.spool import Blob
 
 # A preview goes on until it has a cell for this many points, as long as it fits its share of the
 # file. One too coarse to show much may take more.
-_POINTS_A_CELL = 25
+_POINTS_PER_CELL = 25
 _SHARE, _COARSE_SHARE, _COARSE_LEVELS = 0.029, 0.04, 6
 # Finer shades than the cheapest must fit this share.
 _SHARE_FOR_FINE_SHADES = 0.018
@@ -64,7 +64,7 @@ def _candidates(job: Job, nodes: tuple[int, ...], file_bytes: int) -> range:
         (_SECTION_BYTES * np.arange(1, len(nodes)) + _CELL_BYTES * counts <= budgets) & (counts > 0)
     )
     return range(
-        min(affordable, 1 + np.count_nonzero(counts * _POINTS_A_CELL < len(job.cloud))), 0, -1
+        min(affordable, 1 + np.count_nonzero(counts * _POINTS_PER_CELL < len(job.cloud))), 0, -1
     )
 
 

@@ -12,7 +12,7 @@ from osq.points import ADAPTIVE, Placing, new_encoder
 
 # Samples this small overstate the cost of either mode by about a tenth.
 _RUNS = 16
-_ROWS_A_RUN, _LEAVES_A_RUN = 384, 192
+_ROWS_PER_RUN, _LEAVES_PER_RUN = 384, 192
 
 
 def octree_pays(cloud: PointCloud, grid: Grid, sensor: Sensor, model: Model) -> bool:
@@ -22,11 +22,11 @@ def octree_pays(cloud: PointCloud, grid: Grid, sensor: Sensor, model: Model) -> 
     leaves = leaves_of(cloud, grid)
     if not len(leaves):
         return False
-    some_leaves = _runs(leaves, _LEAVES_A_RUN)
+    some_leaves = _runs(leaves, _LEAVES_PER_RUN)
     levels = encode_levels(some_leaves, grid.depth, 0, grid.depth, model, sensor)
     octree_bytes = sum(map(len, levels)) / len(some_leaves) * len(leaves)
 
-    sample = PointCloud(_runs(cloud.positions, _ROWS_A_RUN), {}, cloud.scale, cloud.offset)
+    sample = PointCloud(_runs(cloud.positions, _ROWS_PER_RUN), {}, cloud.scale, cloud.offset)
 
     def cost(keys: np.ndarray | None) -> float:
         encoder = new_encoder(ADAPTIVE, model.effort, ordered=True, alone=True)

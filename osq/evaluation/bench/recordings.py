@@ -202,7 +202,7 @@ def _only(codec: Codec) -> list[Codec]:
 
 def _read(path: Path, say: Callable[[str], None]) -> Drive:
     catalogue, records, size = Catalogue(), [], 0
-    for record in containers.read(path, catalogue):
+    for record in containers.read(path, catalogue, once=True):
         if catalogue.definitions[record.channel].role == Role.CHANNEL:
             records.append(record)
             if (size := size + len(record.data)) > MOST_BYTES:

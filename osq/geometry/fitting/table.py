@@ -13,7 +13,7 @@ from osq.geometry.polar import BEAM, RADIAN, TURN
 from osq.geometry.sensor import Sensor
 
 # What knowing its ray saves on a point, measured on sweeps of seven sensors.
-_BYTES_A_RAY = 0.035
+_BYTES_PER_RAY = 0.035
 # Makers count ranges in round units.
 _ROUND_PERIODS = np.outer(10.0 ** np.arange(-4, 3), [1, 2, 2.5, 4, 5, 8]).ravel()
 
@@ -66,12 +66,12 @@ def complete(found: Beams, share: float, frame: Frame) -> Sensor | None:
     # Rays tell something of points that lie further apart than a cell is wide.
     resolved = np.count_nonzero(view.radius > frame.cell * RADIAN / interval) / share
     expected = scatter if decides_cells else np.inf
-    if resolved > len(cones) / _BYTES_A_RAY and (
+    if resolved > len(cones) / _BYTES_PER_RAY and (
         firings := find_firings(scan, interval, share, precision, expected)
     ):
         richer = _with_firings(sensor, firings, precision, frame)
         cost = len(richer.to_bytes()) - len(sensor.to_bytes())
-        sensor = richer if cost < resolved * _BYTES_A_RAY else sensor
+        sensor = richer if cost < resolved * _BYTES_PER_RAY else sensor
     rows = slice(None, None, 1 if decides_cells else 3)
     _add_range_lattice(sensor.settings, sensor.beams, view.radius[rows], found.beam[rows], frame)
     return sensor

@@ -191,7 +191,7 @@ def describe(
     turn = _store_rays(tables, scan, shape.rays, shift, node, inverse, row, at)
     at += _CHORDS + 8 * shape.rays
     own_range, interval = radius >> (shift + 1), tables.settings[0]["interval"]
-    per_interval, trend = tables.intervals_a_turn, _trend(scan, place) * hand
+    per_interval, trend = tables.intervals_per_turn, _trend(scan, place) * hand
 
     for first in range(1 - 4 * shape.along, 4 * shape.along, 8):
         tags = _window(scan, TAGS, place, first, hand)

@@ -19,7 +19,7 @@ from osq.geometry.neighbours.space import NEAR_GROUP_WIDTH
 from osq.geometry.neighbours.walk import NeighbourWalk, is_sparse
 from osq.geometry.sensor import Sensor
 
-_MOST_BYTES_A_NODE = 18  # Nine decisions of two bytes each.
+_MOST_BYTES_PER_NODE = 18  # Nine decisions of two bytes each.
 _SPARSE_SAVING = 0.5  # The share of a node's time that its nearest nodes take.
 _CHILD_SIDES = 2 * ((np.arange(8)[:, None] >> [2, 1, 0]) & 1) - 1
 
@@ -48,7 +48,7 @@ class _LevelCoder:
     def encode(self, levels: list[np.ndarray]) -> list[bytes]:
         streams = []
         for occupancy in levels:
-            coder = range_coder.encoder(_MOST_BYTES_A_NODE * len(occupancy))
+            coder = range_coder.encoder(_MOST_BYTES_PER_NODE * len(occupancy))
             self.descend(self._code(coder, occupancy))
             streams.append(range_coder.finish(coder))
         return streams

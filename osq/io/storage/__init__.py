@@ -23,6 +23,7 @@ from osq.io.storage.locations import (
 from osq.io.storage.outputs import (
     check_output,
     is_partial,
+    keep_private,
     output,
     output_folder,
     remove,
@@ -50,6 +51,7 @@ __all__ = [
     "is_stream",
     "is_url",
     "join",
+    "keep_private",
     "local_copy",
     "name_of",
     "open_blob",

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,15 @@ from osq.runtime.wording import without_secrets
 
 _PARTIAL = re.compile(r"\.partial-[0-9a-f]{8}-(.*)", re.DOTALL)
 _NAME_KEPT = 50  # Characters of an output's name in its partial file's, which must stay legal.
+
+
+def keep_private(output: Path, original: Path) -> None:
+    """Nobody gets to read `output` who cannot read all of `original`, a file or a bag's folder."""
+    with suppress(OSError):  # Some file systems keep no permissions.
+        mode = output.stat().st_mode
+        for path in (original, *original.glob("*")):
+            mode &= path.stat().st_mode | stat.S_IRWXU
+        output.chmod(mode)
 
 
 def check_output(location: Location, overwrite: bool, inputs: Iterable[Location] = ()) -> None:

@@ -51,7 +51,9 @@ class FieldColumns:
     @property
     def leading(self) -> range:
         """The number of each component's first column."""
-        return range(self.first + 1, self.first + 1 + len(self.columns), self.form.columns_a_value)
+        return range(
+            self.first + 1, self.first + 1 + len(self.columns), self.form.columns_per_value
+        )
 
     def describe(self) -> list[int]:
         numbers = [self.rank + 1, *self.form.describe(), self.labels.low]
@@ -61,7 +63,7 @@ class FieldColumns:
 
     @classmethod
     def read(cls, description: Description, rank: int, form: Form, first: int) -> "FieldColumns":
-        count = form.patterns.shape[1] * form.columns_a_value
+        count = form.patterns.shape[1] * form.columns_per_value
         labels = Column(description.take(high=0), len(form.patterns))
         read = cls(form, labels, [Column.read(description) for _ in range(count)], first, rank)
         numbered, steps = read.numbered, description.take(0, count + 1)

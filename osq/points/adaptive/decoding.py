@@ -25,7 +25,7 @@ from osq.points.values import coded_type, no_positions, positions_of, table_type
 from osq.runtime.threads import in_order
 
 # For each component: two tables of a number per row, and its columns and steps.
-_NUMBERS_A_ROW, _NUMBERS_BESIDES = 2, 256
+_NUMBERS_PER_ROW, _NUMBERS_BESIDES = 2, 256
 _LAYOUT_NUMBERS = 9
 
 
@@ -45,7 +45,7 @@ class FieldReader:
         if not stream:
             return np.zeros(width, stored)
         cursor = Cursor(stream, "a field of the points")
-        most = width * (_NUMBERS_A_ROW * self._count + _NUMBERS_BESIDES)
+        most = width * (_NUMBERS_PER_ROW * self._count + _NUMBERS_BESIDES)
         description = read_description(cursor, most)
         if not (rank := description.take(0)):
             return from_bits(description.take_many(width), stored)
@@ -77,7 +77,7 @@ class FieldReader:
         values = np.empty((count, len(field.leading)), form.dtype)
         for component, first in enumerate(field.leading):
             numbers = []
-            for number in range(first, first + form.columns_a_value):
+            for number in range(first, first + form.columns_per_value):
                 column = field.columns[number - field.first - 1]
                 if number in self._codes:
                     numbers.append(column.numbers(self._codes[number][kept]))

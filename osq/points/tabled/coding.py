@@ -56,7 +56,7 @@ def encode_column(sheet: Sheet, step: Step, column: Column, codes: np.ndarray) -
 def decode_column(sheet: Sheet, step: Step, data: bytes) -> None:
     if step.op == Op.BEAMS:
         width, count = step.settings[1], sheet.columns[step].high
-        if count % width or not 0 <= count - width <= firings.MOST_CELLS_A_POINT * sheet.count:
+        if count % width or not 0 <= count - width <= firings.MOST_CELLS_PER_POINT * sheet.count:
             raise DamagedFileError("the image of a sweep's returns has an impossible size")
         cells = tabled.decode(data, _CELL_CODING, _around_cells(count, width), _tables(sheet, step))
         codes = firings.beams_of_cells(cells[0], width, sheet.count)

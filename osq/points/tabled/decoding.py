@@ -126,7 +126,7 @@ def _table(sheet: Sheet, field: Assembly | np.ndarray, grid: Grid | None) -> np.
     """A field's N x k values. Only the positions come with the grid."""
     if isinstance(field, np.ndarray):
         return np.full((sheet.count, len(field)), field)
-    form, stride = field.form, field.form.columns_a_value
+    form, stride = field.form, field.form.columns_per_value
     numbers = [
         np.full(sheet.count, one) if one and isinstance(one, int) else sheet.numbers(one or None)
         for one in field.columns

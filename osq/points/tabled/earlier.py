@@ -11,8 +11,8 @@ _REACH = 3
 
 
 @inlined
-def _bin(step: int, steps_a_turn: int) -> int:
-    return as_int(np.floor(np.int32(step) * (_BINS / steps_a_turn) + 0.25))
+def _bin(step: int, steps_per_turn: int) -> int:
+    return as_int(np.floor(np.int32(step) * (_BINS / steps_per_turn) + 0.25))
 
 
 @inlined
@@ -24,7 +24,7 @@ def _line(lines: np.ndarray, beam: int) -> int:
 @compiled
 def same_rays(
     beams: np.ndarray, steps: np.ndarray, earlier_gaps: np.ndarray, earlier_beams: np.ndarray,
-    earlier_steps: np.ndarray, steps_a_turn: int,
+    earlier_steps: np.ndarray, steps_per_turn: int,
 ) -> np.ndarray:  # fmt: skip
     """The earlier row for each, or -1. Of several returns on one ray, the first counts."""
     # Only the beams that occur get a line of the image, so that a small sweep costs little.
@@ -36,10 +36,10 @@ def same_rays(
     for row in range(len(earlier_beams) - 1, -1, -1):
         line = _line(lines, earlier_beams[row])
         if not earlier_gaps[row] and line >= 0:
-            image[_bin(earlier_steps[row], steps_a_turn) % _BINS * width + line] = row
+            image[_bin(earlier_steps[row], steps_per_turn) % _BINS * width + line] = row
     found = np.full(len(beams), -1, np.int32)
     for row in range(len(beams)):
-        centre, line = _bin(steps[row], steps_a_turn), _line(lines, beams[row])
+        centre, line = _bin(steps[row], steps_per_turn), _line(lines, beams[row])
         for tried in range(2 * _REACH + 1 if line >= 0 else 0):
             away = (tried + 1) >> 1 if tried & 1 else -(tried >> 1)
             found[row] = image[np.uint64((centre + away) % _BINS * width + line)]

@@ -9,7 +9,7 @@ from osq.errors import DamagedFileError
 from osq.runtime.compiling import compiled
 
 #: The image may have this many cells for each point, and one row more.
-MOST_CELLS_A_POINT = 16
+MOST_CELLS_PER_POINT = 16
 
 
 @compiled
@@ -18,7 +18,7 @@ def cells_of_beams(beams: np.ndarray, width: int) -> np.ndarray:
     firings = 1
     for row in range(1, len(beams)):
         firings += beams[np.uint64(row)] < beams[np.uint64(row - 1)]
-    if (firings - 1) * width > MOST_CELLS_A_POINT * len(beams):
+    if (firings - 1) * width > MOST_CELLS_PER_POINT * len(beams):
         return np.zeros(0, np.int64)
     cells, first, last = np.zeros(firings * width, np.int64), 0, 0
     for beam in beams:

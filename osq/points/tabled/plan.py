@@ -20,7 +20,7 @@ from osq.points.tabled.steps import Op, Step, describe, read_steps
 #: has that of its run's first sweep; or it has that, and builds on the sweeps before.
 KINDS = ZSTANDARD, OWN, SHARED, CONTINUED = range(4)
 PLAN = "the plan of the points"
-_NUMBERS_A_STEP = 32
+_NUMBERS_PER_STEP = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Plan:
     @classmethod
     def read(cls, cursor: Cursor, attribute_bytes: int) -> "Plan":
         most = most_steps(attribute_bytes)
-        description = unpack(cursor, _NUMBERS_A_STEP * most + 2 * MAX_TABLED_BEAMS * len(PARTS))
+        description = unpack(cursor, _NUMBERS_PER_STEP * most + 2 * MAX_TABLED_BEAMS * len(PARTS))
         steps = read_steps(description, at_most(description.take(0), most, "steps"))
         return cls(steps, None if description.at_end else RayTable.read(description))
 
@@ -81,7 +81,7 @@ def read_fields(
     cursor: Cursor, plan: Plan, types: list[FieldType], count: int
 ) -> tuple[dict[Step, Column], list[Assembly | np.ndarray]]:
     values = sum(one.width for one in types)
-    description = unpack(cursor, (len(plan.steps) + values) * (count + _NUMBERS_A_STEP))
+    description = unpack(cursor, (len(plan.steps) + values) * (count + _NUMBERS_PER_STEP))
     columns = {step: _read_column(description) for step in plan.steps if step.is_coded}
 
     def take_step() -> Step | None:
@@ -96,7 +96,7 @@ def read_fields(
             fields.append(from_bits(description.take_many(width), stored))
             continue
         form, labels = Form.read(description, coded, stored, width), take_step()
-        made = [take_step() or description.take() for _ in range(width * form.columns_a_value)]
+        made = [take_step() or description.take() for _ in range(width * form.columns_per_value)]
         fields.append(Assembly(form, labels, made))
     return columns, fields
 

@@ -210,7 +210,7 @@ def _place(
     settings: tuple[int, int, float, int, int], constants: np.ndarray, pose: np.ndarray,
     gaps: np.ndarray, rays: tuple[np.ndarray, ...], placed: np.ndarray, room: np.ndarray,
 ) -> None:  # fmt: skip
-    (rounds, steps_a_turn, unit, facing, meaning), (beams, steps, counts) = settings, rays
+    (rounds, steps_per_turn, unit, facing, meaning), (beams, steps, counts) = settings, rays
     rows, angles, cosines, sines = room[0].view(np.uint64), room[1], room[2], room[3]
     for start in range(0, len(gaps), _BLOCK):
         filled = np.uint64(0)
@@ -219,7 +219,7 @@ def _place(
             filled += np.uint64(not gaps[row])
         for i in range(filled):
             beam = constants[_row_of(constants, beams[rows[i]])]
-            angles[i] = _azimuth(beam, steps[rows[i]], steps_a_turn, rounds)
+            angles[i] = _azimuth(beam, steps[rows[i]], steps_per_turn, rounds)
         cosines_and_sines(angles[:filled], cosines, sines)
         for i in range(filled):
             row = rows[i]
@@ -240,10 +240,10 @@ def _readings(
     settings: tuple[int, int, float, int], constants: np.ndarray, beams: np.ndarray,
     steps: np.ndarray, counts: np.ndarray, readings: np.ndarray,
 ) -> None:  # fmt: skip
-    rounds, steps_a_turn, unit, of_azimuths = settings
+    rounds, steps_per_turn, unit, of_azimuths = settings
     for row in range(np.uint64(len(beams))):
         if of_azimuths:
             beam = constants[_row_of(constants, beams[row])]
-            readings[row] = number_of(_azimuth(beam, steps[row], steps_a_turn, rounds), SINGLE)
+            readings[row] = number_of(_azimuth(beam, steps[row], steps_per_turn, rounds), SINGLE)
         else:
             readings[row] = number_of(distance_of(counts[row], unit, 0.0, rounds), SINGLE)

@@ -9,7 +9,7 @@ from osq.features.prior import OFF_TREE, Prior
 
 #: A row of the tree starts from its channel's chance, with the weight of this many codes.
 _CHANNEL_WEIGHT = 4.0
-_LEAST_CODES_A_ROW = 8
+_LEAST_CODES_PER_ROW = 8
 
 
 def _chance(yes: float, total: float) -> int:
@@ -37,7 +37,7 @@ def _prefix_tree(codes: np.ndarray, tables: list[list[int]], most_rows: int) -> 
         _, parent, answer, channel, symbol, members = heapq.heappop(waiting)
         while channel < len(tables) and symbol == len(tables[channel]):
             channel, symbol = channel + 1, 0
-        if channel == len(tables) or len(members) < _LEAST_CODES_A_ROW:
+        if channel == len(tables) or len(members) < _LEAST_CODES_PER_ROW:
             continue
         row = len(tree)
         if parent != OFF_TREE:

@@ -21,7 +21,7 @@ from osq.points.search.numbering import choose_column
 Split = tuple[FieldColumns, list[np.ndarray]]
 
 # A segment starts with no knowledge, so a pair of them is added only for this many more rows.
-_ROWS_A_PAIR = 800_000
+_ROWS_PER_PAIR = 800_000
 _SAMPLED_ROWS = 6144
 
 
@@ -120,7 +120,7 @@ def _plan(
     if time and (np.diff(columns[time].places(codes[time][middle])) < 0).mean() > 0.3:
         time = NO_COLUMN
     layout = Layout(
-        2 * (1 + count // _ROWS_A_PAIR) if count >= budget.least_to_split else 1,
+        2 * (1 + count // _ROWS_PER_PAIR) if count >= budget.least_to_split else 1,
         *spacing_and_period(points, count),
         channel if interleaved else NO_COLUMN,
         find("return_number"),
@@ -144,7 +144,7 @@ def _plan(
         keys: dict[int, int] = {}
         if each is positions and in_tree:
             planner.give((*EXPONENTS, NO_CELL))
-            stride = each.form.columns_a_value
+            stride = each.form.columns_per_value
             keys = {n: EXPONENTS[(n - each.first - 1) // stride] for n in waiting} | {gaps: NO_CELL}
         if gaps:
             each.steps.append(planner.plan_column(waiting.pop(0), key=keys.get(gaps, NO_COLUMN)))

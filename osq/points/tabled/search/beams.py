@@ -21,7 +21,7 @@ from osq.points.tabled.steps import Op, Step
 
 NO_POSE = np.zeros((0, 4))
 # With fewer points, any cloud would seem to lie on beams.
-_FEWEST_POINTS, _FEWEST_A_BEAM = 256, 32
+_FEWEST_POINTS, _FEWEST_PER_BEAM = 256, 32
 
 
 class BeamRule(NamedTuple):
@@ -80,7 +80,7 @@ def find_beams(
         beams, width = fan.beams_of(returns), int(fan.beams[-1]) + 1
     else:
         return None
-    if len(live) < _FEWEST_A_BEAM * np.count_nonzero(np.bincount(beams)):
+    if len(live) < _FEWEST_PER_BEAM * np.count_nonzero(np.bincount(beams)):
         return None
     sample, elevations = sample_beams(beams, 8), np.zeros(width)
     x, y, z = returns.take(sample.rows, axis=1)

@@ -17,7 +17,7 @@ _PRIOR = 1 / 8
 _LOGS = np.log2(np.arange(_MOST_COUNT + 1) + np.array([[_PRIOR], [_PRIOR * 12]])).astype(np.float32)
 
 
-def bits_a_row(sheet: Sheet, step: Step, codes: np.ndarray, sample: np.ndarray) -> float:
+def bits_per_row(sheet: Sheet, step: Step, codes: np.ndarray, sample: np.ndarray) -> float:
     """On the `sample` of the rows. A fit goes through all rows in any case."""
     if step.op == Op.FITTED:
         rows = sheet.rows(step)._replace(gaps=sheet.gaps(None))

@@ -16,7 +16,7 @@ from osq.points.tabled.predictors import RATIO, ZERO, filled
 from osq.points.tabled.reals import DOUBLE
 from osq.points.tabled.search.columns import LISTED, code_cheapest, code_column
 from osq.points.tabled.search.coordinates import Coordinates, is_around_origin
-from osq.points.tabled.search.costs import bits_a_row
+from osq.points.tabled.search.costs import bits_per_row
 from osq.points.tabled.search.drafts import stretches
 from osq.points.tabled.search.predicting import WEIGHTS, Prediction, Search
 from osq.points.tabled.search.scenes import Scene
@@ -80,7 +80,7 @@ def _choose_fit(scene: Scene, codes: np.ndarray, axes: Axes) -> Step:
     def fit(clues: Clues, memory: int) -> tuple[float, Step]:
         inputs = *clues, *(*parents, *[None] * TERMS)[:TERMS]
         step = Step(Op.FITTED, inputs, (0, WIDE, *WEIGHTS[bool(far), bool(hints)], memory, *kinds))
-        return bits_a_row(draft.sheet, step, codes, draft.rows), step
+        return bits_per_row(draft.sheet, step, codes, draft.rows), step
 
     if axes:
         return min(fit(clues, _SHORT_MEMORY), fit(clues, _LONG_MEMORY), key=itemgetter(0))[1]

@@ -10,7 +10,7 @@ from osq.points.columns import Column
 from osq.points.search.proofs import prove
 from osq.points.tabled.coding import can_be_mixed
 from osq.points.tabled.predictors import BLEND, GUIDE, SLOPE, SMOOTH, ZERO, filled
-from osq.points.tabled.search.costs import bits_a_row
+from osq.points.tabled.search.costs import bits_per_row
 from osq.points.tabled.search.scenes import Scene
 from osq.points.tabled.steps import Clues, Op, Step
 
@@ -64,7 +64,7 @@ class Search:
         for option in options:
             if self.bits < _NEXT_TO_NOTHING:
                 return
-            if (bits := bits_a_row(self._sheet, option.step(0), self._codes, self._rows)) < bar:
+            if (bits := bits_per_row(self._sheet, option.step(0), self._codes, self._rows)) < bar:
                 self.best, self.bits, bar = option, bits, bits
 
     def as_labels(self, parents: list[Step]) -> None:

@@ -19,7 +19,7 @@ from osq.points.tabled.search.sweeps.samples import NOISE, sample_beams, without
 from osq.points.tabled.search.sweeps.tables import fit_table
 from osq.points.tabled.steps import Op, Step
 
-_POINTS_A_BEAM = 64
+_POINTS_PER_BEAM = 64
 
 
 def find_table(
@@ -28,7 +28,7 @@ def find_table(
 ) -> Fit:  # fmt: skip
     """`points` are the coordinates' in the frame that `pose` moved."""
     live, meaning = np.flatnonzero(~odd), coordinates.meaning
-    sample = sample_beams(beams[live], _POINTS_A_BEAM)
+    sample = sample_beams(beams[live], _POINTS_PER_BEAM)
     sample = sample._replace(rows=live[sample.rows], next_rows=live[sample.next_rows])
     sample = without_strays(sample, points)
     grain = 0.3 * (meaning == WHOLE) + NOISE * float(np.abs(pose[:, 3]).sum())

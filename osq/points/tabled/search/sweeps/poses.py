@@ -6,7 +6,7 @@ from osq.geometry.fitting.pose import robust_step
 from osq.points.tabled.search.sweeps.measuring import moved_back
 from osq.points.tabled.search.sweeps.samples import means, middle, off_lines, sample_beams
 
-_POINTS_A_BEAM, _STEPS = 64, 16
+_POINTS_PER_BEAM, _STEPS = 64, 16
 _SETTLED = 1e-6
 # The search need only tell the beams apart: to this share of the range, on this many points.
 _PRECISION, _ENOUGH_POINTS = 2e-4, 12_000
@@ -27,7 +27,7 @@ def find_pose(points: np.ndarray, beams: np.ndarray | None) -> tuple[np.ndarray,
         if found is None or found.coverage < 0.8:
             return None
         rows, beams, position = found.rows, found.beam, found.position
-    sample = sample_beams(beams, _POINTS_A_BEAM)
+    sample = sample_beams(beams, _POINTS_PER_BEAM)
     chosen = points.take(rows[sample.rows].ravel(), axis=1)
     pose, weights = np.c_[np.eye(3), position], np.ones(sample.rows.shape)
     for _ in range(_STEPS):
