@@ -175,8 +175,7 @@ def _run(
                     continue
                 cloud = osq.read(path, fields=fields)
                 plan = replace(plan, steps=plan.steps or (None, *usual_steps(cloud)))
-                size = path.stat().st_size
-                rows += list(measure(file, cloud, size, plan, memory and file == largest))
+                rows += list(measure(file, path, cloud, plan, memory and file == largest))
         except (OsqError, OSError) as error:
             if isinstance(error, MissingExtraError) or (number == len(files) and not rows):
                 for failure in failures:

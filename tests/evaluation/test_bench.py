@@ -142,3 +142,20 @@ def test_the_profile_finds_every_stage(model):
     for split in probes.time_split(Osq(cloud, 0.02, model), 1).values():
         assert all(split[stage] > 0 for stage in ("octree", "context", "network", "range coder"))
         assert split["attributes"] == 0
+
+
+def test_laz_is_charged_only_for_a_laz_file(run_osq, make_strips):
+    def laz_bytes(file):
+        rows = rows_of(run_osq(f"bench {file} --lossless --peer laz {QUICK} --json"))
+        return rows[None, "LAZ"]["bytes"]
+
+    for name in ("a.laz", "b.copc.laz"):
+        osq.write(name, make_strips())
+        assert laz_bytes(name) == Path(name).stat().st_size
+    run_osq("encode a.laz --model fast")
+    assert laz_bytes("a.osq") == laz_bytes("a.laz")
+
+    intensity = np.random.default_rng(0).integers(2000, size=3000, dtype=np.int16)
+    for name, values in (("plain.ply", intensity), ("signed.ply", intensity - 1000)):
+        osq.write(name, osq.PointCloud(np.zeros((3000, 3)), {"intensity": values}))
+    assert laz_bytes("signed.ply") < 1.2 * laz_bytes("plain.ply")

@@ -28,7 +28,7 @@ class RoundTripError(OsqError):
 class Case:
     """With a `step`, the occupied cells of that size; without, the whole cloud.
 
-    `published` is the size of the cloud's own file.
+    `published` is the size of the cloud's own file if that is LAZ, and otherwise 0.
     """
 
     cloud: PointCloud

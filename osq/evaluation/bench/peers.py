@@ -7,11 +7,13 @@ from pathlib import Path
 import laspy
 import lazrs
 import numpy as np
+import zstandard
 
 from osq import formats
 from osq.cloud import PointCloud
 from osq.errors import LossError
 from osq.evaluation.bench.case import Case, Codec, RoundTripError, UnsuitableError
+from osq.formats.names import ORIGINAL
 from osq.runtime.extras import require
 
 # TMC13's octree coder with planar mode and neighbour contexts, losing nothing.
@@ -30,7 +32,7 @@ _GPCC_FLAGS = {
 _FLOAT_LEVELS, _LAS_LEVELS = 23, 31
 _MOST_DECIMALS = 6
 _VLR_HEADER = 54
-_ZSTD_LEVEL = 19
+ZSTD_LEVEL = 19
 
 
 @dataclass(frozen=True)
@@ -119,10 +121,10 @@ class Zstd(Codec):
     content: bytes
 
     def encode(self) -> bytes:
-        return require("zstandard", "bench").compress(self.content, _ZSTD_LEVEL)
+        return zstandard.compress(self.content, ZSTD_LEVEL)
 
     def decode(self, data: bytes) -> bytes:
-        return require("zstandard", "bench").decompress(data)
+        return zstandard.decompress(data)
 
     def is_right(self, decoded: bytes, case: Case) -> bool:
         return decoded == self.content
@@ -139,19 +141,22 @@ def draco(case: Case) -> list[Codec]:
 
 
 def laz(case: Case, folder: Path) -> list[Codec]:
-    path, source = folder / "points.las", case.cloud.source.format
-    is_whole_las = case.step is None and source in ("las", "laz")
+    path = folder / "points.las"
+    is_whole_las = case.step is None and formats.is_same_kind(case.cloud.source.format, "las")
     cloud = case.cloud if is_whole_las else _in_integers(_given(case))
     try:
         formats.write(path, cloud, exact=is_whole_las)
     except LossError as error:
         raise UnsuitableError("LAS cannot hold all of this cloud") from error
     points = laspy.read(path).points
+    # osq's writer keeps such a field twice: whole, and in its usual place for viewers.
+    for name in () if is_whole_las else points.point_format.standard_dimension_names:
+        if ORIGINAL + name in points.point_format.extra_dimension_names:
+            points[name][:] = 0
     records, layout = points.array.view(np.uint8), points.point_format
     settings = lazrs.LazVlr.new_for_compression(layout.id, layout.num_extra_bytes).record_data()
     around = path.stat().st_size - len(records) + _VLR_HEADER + len(settings)
-    published = case.published if is_whole_las and source == "laz" else 0
-    return [Laz(records, bytes(settings), around, published)]
+    return [Laz(records, bytes(settings), around, case.published * is_whole_las)]
 
 
 def zstd(case: Case) -> list[Codec]:

@@ -21,6 +21,7 @@ from osq.container import Cursor, Reader, sized
 from osq.errors import InputError, OsqError
 from osq.evaluation.bench import run
 from osq.evaluation.bench.case import Codec, UnsuitableError
+from osq.evaluation.bench.peers import ZSTD_LEVEL
 from osq.evaluation.bench.run import PEERS, Plan, Row
 from osq.formats import columns
 from osq.formats.ros import containers, mcap_file, messages, stubs
@@ -32,7 +33,6 @@ from osq.runtime.work import Work
 MOST_BYTES = 512 << 20
 _ORIGIN = bytes(ORIGIN_BYTES)
 _MCAP = Definition(Role.FILE, "", "mcap", pairs=(("compression", "zstd"),))
-_ZSTD_LEVEL = 19
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Zstd(_OfMessages):
     """The messages' bytes alone, in one frame: no times, no schemas, and no way to seek."""
 
     def encode(self) -> bytes:
-        return zstandard.compress(b"".join(r.data for r in self.drive.records), _ZSTD_LEVEL)
+        return zstandard.compress(b"".join(r.data for r in self.drive.records), ZSTD_LEVEL)
 
     def decode(self, data: bytes) -> list[bytes]:
         cursor = Cursor(zstandard.decompress(data), "the frame")

@@ -1,7 +1,6 @@
 """Runs every codec on one file at every setting."""
 
 import math
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -16,6 +15,7 @@ from osq.cloud import PointCloud
 from osq.evaluation.bench import peers, probes
 from osq.evaluation.bench.case import Case, Codec, Osq, RoundTripError, UnsuitableError
 from osq.evaluation.metrics import Comparison, Surface, compare
+from osq.io import scratch
 
 #: The peers by their flags, in the order in which each is preferred as the yardstick.
 PEERS = {
@@ -68,16 +68,17 @@ def usual_steps(cloud: PointCloud) -> tuple[float, ...]:
     return tuple(0.001 * 4.0 ** (power - quarters) for quarters in range(-1, 3))
 
 
-def measure(name: str, cloud: PointCloud, size: int, plan: Plan, memory: bool) -> Iterator[Row]:
-    """The rows of a cloud that was read from a file of `size` bytes."""
+def measure(name: str, path: Path, cloud: PointCloud, plan: Plan, memory: bool) -> Iterator[Row]:
+    """The rows of a cloud that was read from `path`."""
+    is_laz = formats.format_of(path) in ("laz", "copc.laz")
     original = Surface(cloud.xyz, plan.threads)
     for step in plan.steps:
         if step and formats.is_geographic(cloud.source):
             yield Row(name, len(cloud), step, "geometry", skipped="x and y are degrees")
             continue
-        case, errors = Case(cloud, step, size), None
-        with tempfile.TemporaryDirectory(prefix="osq-") as folder:
-            makers = _contenders(case, plan, Path(folder))
+        case, errors = Case(cloud, step, path.stat().st_size * is_laz), None
+        with scratch.folder() as folder:
+            makers = _contenders(case, plan, folder)
             rows = [Row(name, len(cloud), step, codec) for codec in makers]
             pairs = [(row, c) for row in rows if (c := sized(row, makers[row.codec], case))]
             time_all(pairs, plan.repeats)
