@@ -125,9 +125,9 @@ def bench(
     if not any(row.bytes or row.failed for row in rows):
         raise InputError("nothing could be measured at these settings")
     results = json.dumps(report.as_json(rows, plan), indent=2)
-    terminal.answer(results if as_json else report.as_text(rows, per_file, of_recordings))
+    terminal.answer(results if as_json else report.as_text(rows, plan, per_file))
     if output:
-        _write(output, report.as_text(rows, True, of_recordings), results, rows)
+        _write(output, force, terminal.printable(report.as_text(rows, plan, True)), results, rows)
     elif not as_json:
         terminal.say("\n-o FOLDER also writes these tables, JSON and a rate-distortion plot")
     for failure in failures:
@@ -138,20 +138,20 @@ def bench(
 
 def _files_of(inputs: Sequence[str]) -> tuple[list[str], bool]:
     """The files to measure, and whether they are recordings."""
-    whole = [given for given in inputs if discover.kind_of(given, None) == bags.FOLDER]
-    others = [given for given in inputs if given not in whole]
-    found = discover.find(others)
-    recordings = whole + [file.location for file in found if bags.format_of(file.relative)]
-    rest = [file for file in found if not bags.format_of(file.relative)]
-    if not recordings or any(
-        f.was_named or formats.format_of(f.relative) not in (None, "txt") for f in rest
-    ):
-        if whole or any(file.was_named for file in found if file not in rest):
-            raise OptionError("recordings and single clouds are measured apart")
-        return list(
-            dict.fromkeys(f.location for f in discover.clouds_among(found, terminal.say))
-        ), False
-    return list(dict.fromkeys(recordings)), True
+    bag_folders = [given for given in inputs if discover.kind_of(given, None) == bags.FOLDER]
+    found = discover.find([given for given in inputs if given not in bag_folders])
+    recordings = [discover.Found(folder, folder, was_named=True) for folder in bag_folders]
+    recordings += [file for file in found if bags.format_of(file.relative)]
+    has_clouds = any(
+        file.was_named or formats.format_of(file.relative) not in (None, "txt")
+        for file in found
+        if not bags.format_of(file.relative)
+    )
+    if has_clouds and any(file.was_named for file in recordings):
+        raise OptionError("measure recordings and single clouds in separate commands")
+    of_recordings = bool(recordings) and not has_clouds
+    chosen = recordings if of_recordings else discover.clouds_among(found, terminal.say)
+    return list(dict.fromkeys(file.location for file in chosen)), of_recordings
 
 
 def _run(
@@ -187,14 +187,14 @@ def _run(
     return plan, rows, failures + [f"{r.file}: {r.codec}: {r.failed}" for r in rows if r.failed]
 
 
-def _write(folder: str, tables: str, results: str, rows: Sequence["Row"]) -> None:
+def _write(folder: str, force: bool, tables: str, results: str, rows: Sequence["Row"]) -> None:
     from osq.evaluation.bench.summary import curves_of, summarise
     from osq.evaluation.curves import plot_rate_distortion
 
     *texts, picture = (storage.join(folder, name) for name in _OUTPUTS)
     for location, text in zip(texts, (tables, results), strict=True):
-        with storage.output(location, overwrite=True) as path:
+        with storage.output(location, force) as path:
             path.write_text(text + "\n", encoding="utf-8")
     if curves := curves_of(summarise(rows)):
-        with storage.output(picture, overwrite=True) as path:
+        with storage.output(picture, force) as path:
             plot_rate_distortion(curves).savefig(path, format="png")

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from osq.evaluation.metrics import Comparison
 
 ERROR_TITLES = ("Chamfer", "point PSNR", "plane PSNR", "IoU", "largest error", "peak")
+# An underscore between two letters or digits is no markup.
+_MARKUP = re.compile(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def cell(value: float | None, spec: str) -> str:
@@ -20,7 +22,7 @@ def error_cells(errors: Comparison) -> list[str]:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> str:
     """The first `names` columns hold words, the others numbers. Empty columns are left out."""
-    lines = [[_as_text(text) for text in row] for row in (header, *rows)]
+    lines = [[escaped(text) for text in row] for row in (header, *rows)]
     columns = []
     for number, (title, *texts) in enumerate(zip(*lines, strict=True)):
         if any(texts):
@@ -31,6 +33,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) 
     return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
 
 
-def _as_text(text: str) -> str:
-    """A file's name must not become markup."""
-    return re.sub(r"[\\`*\[\]<>|&]", r"\\\g<0>", " ".join(text.splitlines()))
+def escaped(text: str) -> str:
+    """A name as Markdown that shows just that name."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.splitlines()))

@@ -11,9 +11,9 @@ from PIL import Image
 import osq
 import osq.recordings
 from osq import simulation
-from osq.evaluation.bench import peers, probes
+from osq.evaluation.bench import peers, probes, report
 from osq.evaluation.bench.case import Case, Osq
-from osq.evaluation.bench.run import Row
+from osq.evaluation.bench.run import Plan, Row
 from osq.evaluation.bench.summary import summarise
 
 QUICK = "--model fast --repeats 0 --no-memory"
@@ -43,12 +43,13 @@ def test_sizes_are_those_of_real_files(run_osq, make_strips):
 def test_a_folder_gives_tables_json_and_a_plot(run_osq, make_strips):
     for seed in range(2):
         osq.write(f"in/{seed}.las", make_strips(seed=seed))
-    printed = run_osq("bench in --model fast --repeats 1 --no-memory --peer draco -o out").stdout
+    printed = run_osq("bench in --model fast --repeats 1 --no-memory --peer draco -o out -j 2").stdout
     results = json.loads(Path("out/results.json").read_text())
     assert len(results["plan"]["steps"]) == 5
     assert all(row["encode_seconds"] > 0 for row in results["rows"])
     assert -60 < results["bd_rates"]["osq fast"]["Draco"]["psnr_point"] < 20
     assert Path("out/tables.md").read_text().startswith(printed.rstrip())
+    assert "osq has 2 threads and each peer one" in printed
     assert Image.open("out/rate-distortion.png").width == 1200
     assert "exists" in run_osq("bench in -o out", status=1).stderr
 
@@ -64,6 +65,7 @@ def test_a_recording_is_measured_beside_mcap_and_cloudini(run_osq):
     assert rows[0.01, "Cloudini"]["bytes"] < rows[None, "Cloudini"]["bytes"]
     assert rows[None, "zstd"]["bytes"] < Path("a.mcap").stat().st_size
     assert "size/MCAP" in run_osq(f"bench . {QUICK} --peer mcap").stdout
+    assert "separate commands" in run_osq("bench a.mcap a.osq", status=2).stderr
 
 
 def test_ratios_are_geometric_means_over_the_files_that_both_hold():
@@ -159,3 +161,16 @@ def test_laz_is_charged_only_for_a_laz_file(run_osq, make_strips):
     for name, values in (("plain.ply", intensity), ("signed.ply", intensity - 1000)):
         osq.write(name, osq.PointCloud(np.zeros((3000, 3)), {"intensity": values}))
     assert laz_bytes("signed.ply") < 1.2 * laz_bytes("plain.ply")
+
+
+def test_results_hold_no_secrets():
+    rows = [Row("https://me:secret@host/a.laz?a=secret&b=secret", 10, None, "LAZ", 100)]
+    plan = Plan((None,), (), ("laz",))
+    for text in (report.as_text(rows, plan, True), json.dumps(report.as_json(rows, plan))):
+        assert "https://host/a.laz" in text and "secret" not in text
+
+
+def test_the_tables_file_shows_any_name_as_text(run_osq, make_strips):
+    osq.write(name := "\udce9\x1b.las", make_strips())
+    run_osq(f"bench {name} --lossless --peer none {QUICK} -o out")
+    assert r"| \udce9\x1b.las |" in Path("out/tables.md").read_text()

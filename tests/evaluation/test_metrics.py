@@ -9,7 +9,7 @@ import osq
 from osq.errors import InputError, OptionError
 from osq.evaluation.curves import bd_rate
 from osq.evaluation.metrics import Surface, compare
-from osq.evaluation.tables import table
+from osq.evaluation.tables import escaped, table
 
 PLANE = np.array([(x, y, 0) for x in range(6) for y in range(6)], float)
 
@@ -83,6 +83,7 @@ def test_a_name_in_a_table_stays_text():
         ["|", "file", "|", "n", "|"],
         ["|", r"a\|\<b\>", "|", "1", "|"],
     ]
+    assert escaped("_a_b_ $c$ ~d~") == r"\_a_b\_ \$c\$ \~d\~"
 
 
 def test_the_command_reads_osq_files_and_draws_the_errors(run_osq, make_strips):

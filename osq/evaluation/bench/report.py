@@ -10,7 +10,7 @@ from osq.evaluation.bench.probes import STAGES
 from osq.evaluation.bench.run import PEERS, Plan, Row
 from osq.evaluation.bench.summary import Summary, bd_rates, summarise
 from osq.evaluation.tables import ERROR_TITLES, cell, error_cells, table
-from osq.runtime.wording import plural
+from osq.runtime.wording import plural, without_secrets
 
 _PACKAGES = ("osq", "numba", "onnxruntime", "lazrs", "DracoPy", "zstandard", "mcap", "pureini")
 
@@ -24,14 +24,14 @@ def as_json(rows: Sequence[Row], plan: Plan) -> dict[str, Any]:
         "versions": {name: installed.get(name.lower()) for name in _PACKAGES},
         "summary": [asdict(summary) for summary in summaries],
         "bd_rates": bd_rates(summaries),
-        "rows": [asdict(row) for row in rows],
+        "rows": [asdict(row) | {"file": without_secrets(row.file)} for row in rows],
     }
 
 
-def as_text(rows: Sequence[Row], per_file: bool, of_recordings: bool = False) -> str:
+def as_text(rows: Sequence[Row], plan: Plan, per_file: bool) -> str:
     summaries = summarise(rows)
     sections = [
-        *_settings(summaries, of_recordings),
+        *_settings(summaries, plan),
         ("Errors, the same for every codec", _errors(summaries)),
         ("BD-rate: the change in size at equal PSNR", _bd_rates(summaries)),
         (
@@ -43,7 +43,7 @@ def as_text(rows: Sequence[Row], per_file: bool, of_recordings: bool = False) ->
     return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections if text)
 
 
-def _settings(summaries: Sequence[Summary], of_recordings: bool) -> Iterator[tuple[str, str]]:
+def _settings(summaries: Sequence[Summary], plan: Plan) -> Iterator[tuple[str, str]]:
     """A table for each setting, against the strongest peer that holds all files."""
     for step in dict.fromkeys(summary.step for summary in summaries):
         group = {summary.codec: summary for summary in summaries if summary.step == step}
@@ -65,9 +65,12 @@ def _settings(summaries: Sequence[Summary], of_recordings: bool) -> Iterator[tup
             ]
             lines.append(line)
         title = f"Geometry at step {step:g}" if step else "Lossless, with every attribute"
-        if of_recordings:
+        if plan.of_recordings:
             title = f"Recordings, clouds at step {step:g}" if step else "Recordings, lossless"
-        yield f"{title}, {plural(files, 'file')}", table(header, lines)
+        text = table(header, lines)
+        if plan.repeats and plan.threads > 1:
+            text += f"\n\nosq has {plan.threads} threads and each peer one; `-j 1` makes them equal."
+        yield f"{title}, {plural(files, 'file')}", text
 
 
 def _errors(summaries: Sequence[Summary]) -> str:
@@ -98,7 +101,7 @@ def _profiles(summaries: Sequence[Summary]) -> str:
 def _files(rows: Sequence[Row]) -> str:
     lines = [
         [
-            row.file,
+            without_secrets(row.file),
             _setting(row.step),
             row.codec,
             f"{row.bytes:,}",

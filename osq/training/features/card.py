@@ -1,5 +1,6 @@
 """The page that stands beside a model file."""
 
+from osq.evaluation.tables import escaped
 from osq.features.model import Model
 from osq.training.features.recipe import Recipe
 
@@ -17,7 +18,7 @@ def card_text(
 A model for `osq features`: it turns one object's points into a short code, and predicts the \
 class from that code.
 It knows only these classes, and objects oriented as in its training data: \
-{", ".join(card.classes)}.
+{escaped(", ".join(card.classes))}.
 
 - Hash: `{model.hash.hex()}`
 - Data: {data or "not stated"}
