@@ -59,9 +59,9 @@ def compare(
     if plot:
         format = drawing.picture_format(plot)
         storage.check_output(plot, force, [original, other])
-    surfaces = []
+    surfaces, format_of_a = [], formats.format_of(storage.name_of(original))
     for location in (original, other):
-        like_a = formats.format_of(location) == formats.format_of(original)
+        like_a = formats.format_of(storage.name_of(location)) == format_of_a
         with blaming(location):
             cloud = osq.read(location, fields=fields if like_a else None)
             surfaces.append(metrics.Surface(cloud.xyz, jobs))

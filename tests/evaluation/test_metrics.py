@@ -99,3 +99,15 @@ def test_the_command_reads_osq_files_and_draws_the_errors(run_osq, make_strips):
     assert "exists" in run_osq("compare b.osq b.osq --plot e.png", status=1).stderr
     assert "picture" in run_osq("compare b.osq b.osq --plot e.las", status=2).stderr
     assert "gone.ply" in run_osq("compare b.osq gone.ply", status=1).stderr
+
+
+def test_fields_go_by_the_name_in_a_signed_url(run_osq, monkeypatch):
+    given = []
+
+    def read(location, fields):
+        given.append(fields)
+        return osq.PointCloud(PLANE)
+
+    monkeypatch.setattr(osq, "read", read)
+    run_osq("compare http://localhost/a.bin?signed b.osq --fields x,y,z")
+    assert given == [("x", "y", "z"), None]
