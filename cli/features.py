@@ -179,6 +179,7 @@ def train(
         seconds=seconds,
         device=device,
         data_note=data_note,
+        overwrite=force,
         report=lambda step, loss: terminal.say(f"step {step:,}: validation loss {loss:.4f}"),
     )
     for card in cards:

@@ -76,8 +76,9 @@ def train(
     terminal.say(f"training on {len(split.training)} files, validating on {len(split.validation)}")
     if checkpoint.exists():
         terminal.say(f"going on from {checkpoint}")
+    inputs = [model, scans, *split.training, *split.validation, *filter(None, [recipe])]
     with (
-        output(target, overwrite=force, inputs=[]) as path,
+        output(target, force, inputs) as path,
         terminal.Progress("training") as progress,
     ):
         trained = training.train(
@@ -94,8 +95,9 @@ def train(
         Path(path).write_bytes(trained.to_onnx())
     checkpoint.unlink()
     before, after = coded_bytes(split.validation, [model, target], cell)
+    change = (after - before) / max(before, 1)
     terminal.say(
         f"{target}: model {trained.hash.hex()}. Geometry of the validation files: {after:,} bytes, "
-        f"against {before:,} with {baseline.name} ({after / before - 1:+.1%}). Embedded, the model "
+        f"against {before:,} with {baseline.name} ({change:+.1%}). Embedded, the model "
         f"adds up to {len(trained.to_bytes()):,} bytes to each file: see --no-embed-model."
     )

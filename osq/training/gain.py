@@ -17,6 +17,8 @@ def coded_bytes(files: Sequence[Path], models: Sequence[str], step: float | None
     for file in files[:: -(-len(files) // _MOST_FILES)]:
         xyz = osq.read(file).xyz[:_MOST_POINTS]
         xyz = xyz[np.isfinite(xyz).all(axis=1)]
+        if not (xyz != xyz[:1]).any():  # Such as a driver's empty message.
+            continue
         cell = step or spacing(xyz) / 4
         for i, model in enumerate(models):
             coded = osq.encode(xyz, step=cell, geometry_only=True, model=model, embed_model=False)

@@ -1,11 +1,14 @@
 """The one training loop: schedule, validation, checkpoints and resume."""
 
 import copy
+import pickle
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
+
+from osq.errors import InputError
 
 Report = Callable[[int, float], None]
 
@@ -42,8 +45,13 @@ def fit(
     peak_rates = [group["lr"] for group in groups]
     step, spent, best_loss, best_weights = 0, 0.0, float("inf"), None
     if checkpoint and checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        network.load_state_dict(saved["weights"])
+        try:
+            saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            network.load_state_dict(saved["weights"])
+        except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+            raise InputError(
+                f"{checkpoint} is from another model, or damaged; delete it to start afresh"
+            ) from error
         for optimiser, state in zip(optimisers, saved["optimisers"], strict=True):
             optimiser.load_state_dict(state)
         groups = [group for optimiser in optimisers for group in optimiser.param_groups]

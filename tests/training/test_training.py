@@ -7,7 +7,7 @@ import osq
 from osq import simulation
 from osq.entropy.catalogue import ALIASES, load_model
 from osq.entropy.network import run_exactly
-from osq.errors import ModelError
+from osq.errors import InputError, ModelError
 from osq.geometry import octree
 from osq.geometry.levels import encode_levels
 from osq.geometry.sensor import Sensor
@@ -15,6 +15,7 @@ from osq.geometry.sensor import Sensor
 torch = pytest.importorskip("torch")
 
 from osq.training import loop, samples  # noqa: E402
+from osq.training.gain import coded_bytes  # noqa: E402
 from osq.training.networks import predictor_for  # noqa: E402
 from osq.training.quantised import QuantisedMlp  # noqa: E402
 from osq.training.recipe import for_fine_tuning, load_recipe  # noqa: E402
@@ -55,8 +56,8 @@ def test_the_training_loss_is_what_the_coder_spends(name, monkeypatch):
 
 
 def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path):
-    def run(stop_at):
-        network, steps = torch.nn.Linear(2, 1), []
+    def run(stop_at, outputs=1):
+        network, steps = torch.nn.Linear(2, outputs), []
 
         def loss(done=0.0):
             return (network(torch.ones(1, 2)) - 3).square().sum()
@@ -74,6 +75,8 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         run(stop_at=20)
     assert run(stop_at=None) == [30, 40]
+    with pytest.raises(InputError, match="from another model"):
+        run(stop_at=None, outputs=2)
 
 
 def test_a_fine_tuned_model_is_smaller_on_its_scans_and_travels_with_the_file(run_osq, tmp_path):
@@ -99,3 +102,17 @@ def test_a_fine_tuned_model_is_smaller_on_its_scans_and_travels_with_the_file(ru
 def test_a_folder_too_small_to_split_is_refused(run_osq, tmp_path):
     (tmp_path / "empty").mkdir()
     assert "need two" in run_osq("train empty", status=1).stderr
+
+
+def test_the_model_that_is_fine_tuned_is_never_overwritten(run_osq, tmp_path):
+    for name in "ab":
+        osq.write(f"scans/{name}.ply", np.eye(3))
+    (tmp_path / "my.onnx").write_bytes(load_model("fast").to_onnx())
+    assert "is an input" in run_osq("train scans --model my.onnx -o my.onnx -f", status=1).stderr
+
+
+def test_the_gain_passes_over_scans_without_extent(tmp_path):
+    files = [tmp_path / f"{count}.ply" for count in range(2)]
+    for count, file in enumerate(files):
+        osq.write(file, np.ones((count, 3)))
+    assert coded_bytes(files, ["fast"], None) == [0]

@@ -40,6 +40,7 @@ def train(
     seconds: float | None = None,
     device: str = "cpu",
     data_note: str = "",
+    overwrite: bool = False,
     report: Report | None = None,
 ) -> list[Card]:
     """Writes a model and its card into `folder` for each of the recipe's lambdas.
@@ -105,7 +106,7 @@ def train(
             (path, graph.SerializeToString()),
             (path.with_suffix(".md"), text.encode()),
         ):
-            with output(name, overwrite=True) as partial:
+            with output(name, overwrite) as partial:
                 partial.write_bytes(content)
         cards.append(model.card)
     checkpoint.unlink()
