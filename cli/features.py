@@ -14,7 +14,7 @@ from osq.runtime.extras import require
 from osq_cli import options, terminal
 
 if TYPE_CHECKING:
-    from osq.features import Codes
+    from osq.features import Codes, Model
 
 _own_model = click.option(
     "--model", metavar="PATH", help="The model's file or folder, if it does not come with osq."
@@ -228,10 +228,16 @@ def bench(
         if Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
             raise OptionError("--plot must end in .png, .svg or .pdf")
         storage.check_output(plot, force)
-    codecs = [model for name in models or SIZES for model in find_models(name)]
+    codecs: dict[Path, list[Model]] = {}
+    for name in models or SIZES:
+        folder = Path(name) if Path(name).is_dir() else Path(name).parent
+        codecs.setdefault(folder, []).extend(find_models(name))
     classifiers = [model for name in baseline for model in find_models(name)]
     clouds = read_labelled(data)
-    curves = classification.codec_curves(clouds, codecs)
+    curves: classification.Curves = {}
+    for folder, own in codecs.items():
+        for name, points in classification.codec_curves(clouds, own).items():
+            curves[f"{name}, in {folder}" if name in curves else name] = points
     some = clouds.take(slice(None, None, baseline_every))
     curves |= classification.baseline_curves(some, classifiers)
     report = {
