@@ -12,6 +12,7 @@ from osq.cloud import PointCloud
 from osq.errors import InputError, LimitError
 from osq.features.summary import MAX_CLOUDS
 from osq.io.storage import PIPE
+from osq.runtime.wording import blaming
 
 Shape = np.ndarray | PointCloud | str | PathLike[str]
 Shapes = Shape | Iterable[Shape]
@@ -117,7 +118,9 @@ def _stacks_at(path: Path) -> Iterator[tuple[str, np.ndarray]]:
         if array.ndim == 3:
             yield from _stacks(array, str(path))
             return
-    yield from _stacks(formats.read(path, format="npy" if _is_npy(path) else None), str(path))
+    with blaming(path):
+        cloud = formats.read(path, format="npy" if _is_npy(path) else None)
+    yield from _stacks(cloud, str(path))
 
 
 def _finite_samples(stack: np.ndarray, points: int, normalise: bool, name: str) -> np.ndarray:

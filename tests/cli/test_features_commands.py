@@ -75,3 +75,9 @@ def test_training_on_labelled_folders_gives_a_working_model(run_osq):
     assert "--model" in run_osq("features classify data.osq", status=1).stderr
     names = run_osq("features classify data.osq --model own/tiny-50.onnx").stdout.split()
     assert names == ["plate"] * 10 + ["rod"] * 10
+
+
+def test_a_bad_file_in_a_folder_is_named(run_osq, tmp_path):
+    (tmp_path / "shapes").mkdir()
+    (tmp_path / "shapes/bad.las").write_bytes(b"nothing")
+    assert "bad.las: " in run_osq("features encode shapes --model micro", status=1).stderr

@@ -95,3 +95,9 @@ def test_ablations_train_only_what_is_missing(run_osq, monkeypatch):
     ((context, aggregations, *bits),) = cells_of(second)
     assert (context, aggregations) == ("level, parent", "0")
     assert first.stdout == second.stdout and float(bits[0]) < float(bits[2])
+
+
+def test_a_bad_scan_is_named(run_osq, tmp_path):
+    pytest.importorskip("torch")
+    (tmp_path / "bad.las").write_bytes(b"nothing")
+    assert "bad.las: " in run_osq("experiments segmentation surveys . .", status=1).stderr

@@ -10,6 +10,7 @@ import osq
 from osq.cloud import PointCloud
 from osq.errors import InputError
 from osq.evaluation.metrics import Surface
+from osq.runtime.wording import blaming
 
 IGNORED = -1
 _LEAST_SHARE = 0.01
@@ -57,8 +58,9 @@ def read_scan(path: Path, task: Task) -> LabelledScan | None:
 
     A scan that does not have two of the task's classes is of no use, and gives None.
     """
-    cloud, beside = osq.read(path), path.with_suffix(".label")
-    if beside.exists():
+    with blaming(path):
+        cloud = osq.read(path)
+    if (beside := path.with_suffix(".label")).exists():
         codes = np.fromfile(beside, "<u4") & 0xFFFF
         if len(codes) != len(cloud):
             raise InputError(f"{beside} has {len(codes):,} labels for {len(cloud):,} points")
