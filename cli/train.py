@@ -76,7 +76,7 @@ def train(
     terminal.say(f"training on {len(split.training)} files, validating on {len(split.validation)}")
     if checkpoint.exists():
         terminal.say(f"going on from {checkpoint}")
-    inputs = [model, scans, *split.training, *split.validation, *filter(None, [recipe])]
+    inputs = [str(p) for p in (model, recipe, scans, *split.training, *split.validation) if p]
     with (
         output(target, force, inputs) as path,
         terminal.Progress("training") as progress,

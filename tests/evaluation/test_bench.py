@@ -43,7 +43,9 @@ def test_sizes_are_those_of_real_files(run_osq, make_strips):
 def test_a_folder_gives_tables_json_and_a_plot(run_osq, make_strips):
     for seed in range(2):
         osq.write(f"in/{seed}.las", make_strips(seed=seed))
-    printed = run_osq("bench in --model fast --repeats 1 --no-memory --peer draco -o out -j 2").stdout
+    printed = run_osq(
+        "bench in --model fast --repeats 1 --no-memory --peer draco -o out -j 2"
+    ).stdout
     results = json.loads(Path("out/results.json").read_text())
     assert len(results["plan"]["steps"]) == 5
     assert all(row["encode_seconds"] > 0 for row in results["rows"])
@@ -64,8 +66,15 @@ def test_a_recording_is_measured_beside_mcap_and_cloudini(run_osq):
     assert rows[None, "MCAP"]["points"] == sum(map(len, sweeps))
     assert rows[0.01, "Cloudini"]["bytes"] < rows[None, "Cloudini"]["bytes"]
     assert rows[None, "zstd"]["bytes"] < Path("a.mcap").stat().st_size
+
+
+def test_recordings_and_clouds_are_measured_apart(run_osq, make_strips):
+    osq.recordings.write_messages("a.mcap", [simulation.sweep(0, beams=8, firings=200)])
+    Path("notes.txt").write_text("No cloud")
     assert "size/MCAP" in run_osq(f"bench . {QUICK} --peer mcap").stdout
-    assert "separate commands" in run_osq("bench a.mcap a.osq", status=2).stderr
+    osq.write("a.las", make_strips())
+    assert "not handled: a.mcap" in run_osq(f"bench . {QUICK} --lossless --peer none").stderr
+    assert "separate commands" in run_osq("bench a.mcap a.las", status=2).stderr
 
 
 def test_ratios_are_geometric_means_over_the_files_that_both_hold():

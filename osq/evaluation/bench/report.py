@@ -69,7 +69,9 @@ def _settings(summaries: Sequence[Summary], plan: Plan) -> Iterator[tuple[str, s
             title = f"Recordings, clouds at step {step:g}" if step else "Recordings, lossless"
         text = table(header, lines)
         if plan.repeats and plan.threads > 1:
-            text += f"\n\nosq has {plan.threads} threads and each peer one; `-j 1` makes them equal."
+            text += (
+                f"\n\nosq has {plan.threads} threads and each peer one; `-j 1` makes them equal."
+            )
         yield f"{title}, {plural(files, 'file')}", text
 
 
