@@ -92,3 +92,13 @@ def test_copc_comes_back_as_it_was_and_a_part_as_copc(
     assert len(from_laspy(laspy.read(tmp_path / "part.copc.laz"))) == 900
     formats.write(tmp_path / "part.laz", cloud.take(slice(900)))
     assert b"copc" not in (tmp_path / "part.laz").read_bytes()[:2000]
+
+
+def test_records_left_over_from_copc_do_not_pass_for_an_index(run_osq, survey):
+    las = survey(6, 300)
+    las.vlrs.insert(0, laspy.VLR("copc", 1, "", bytes(160)))
+    las.write("stale.laz")
+    run_osq("encode stale.laz --model fast")
+    assert "byte for byte" in run_osq("verify stale.osq stale.laz").stdout
+    run_osq("decode stale.osq -o out.copc.laz")
+    assert rows(query("out.copc.laz")) == rows(las.points)

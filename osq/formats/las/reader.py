@@ -19,7 +19,7 @@ from osq.formats.las.header import (
     Header,
 )
 from osq.formats.las.laz import coding, recipe, streams, table
-from osq.formats.las.laz.settings import FORMAT_BITS, LASZIP, Settings
+from osq.formats.las.laz.settings import FORMAT_BITS, LASZIP, VARIABLE_CHUNKS, Settings
 from osq.formats.las.points import AXES, PointLayout
 from osq.formats.options import Reading
 
@@ -55,7 +55,8 @@ def _compressed(file: BinaryIO, header: Header, layout: PointLayout, reading: Re
     last = next((chunk for chunk in reversed(chunks) if chunk.points), None)
     if last and coding.holds_more(file, last, layout, settings):
         raise columns.holds_more(count)
-    flags = HAD_COPC if header.find(COPC_INFO) else 0
+    # A program that rewrites COPC in even chunks may copy its records, which then index nothing.
+    flags = HAD_COPC if header.find(COPC_INFO) and settings.chunk_size == VARIABLE_CHUNKS else 0
     flags |= HAD_LAX if settings.special_records > 0 and not header.find(LAX) else 0
     header = header.without(LASZIP, COPC_INFO, COPC_HIERARCHY)
     metadata = bytes([flags]) + header.to_bytes()
