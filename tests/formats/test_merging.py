@@ -104,3 +104,16 @@ def test_extended_records_after_padding_are_kept(survey, merged, saved):
     struct.pack_into("<Q", data, evlr_start, start + 8)
     cloud = formats.read(saved("padded.las", bytes(data)))
     assert [record.record_data for record in merged([cloud, cloud]).evlrs] == [b"x" * 90]
+
+
+def test_a_tile_without_returns_has_first_returns_beside_others(survey, merged):
+    whole = from_laspy(survey())
+    back = merged([replace(whole, attributes={}), whole])
+    assert {*back.return_number[:50].copy(), *back.number_of_returns[:50].copy()} == {1}
+
+
+def test_scaled_extra_bytes_enter_a_standard_field_by_their_real_values(survey, merged):
+    old = survey(3, extras=[laspy.ExtraBytesParams("nir", "u1", scales=[256], offsets=[0])])
+    new = survey(8)
+    back = merged([from_laspy(old), from_laspy(new)])
+    assert np.array_equal(back.nir, np.append(old.nir, new.nir))

@@ -12,11 +12,9 @@ from osq.formats.chunking import Replay
 from osq.formats.columns import Columns
 from osq.formats.las import points, projection, promotion, scaling, translation
 from osq.formats.las.header import FIRST_EXTENDED_FORMAT, SOFTWARE, Header
-from osq.formats.las.points import AXES, EXTRA_BYTES, Extra, PointLayout, dimensions
+from osq.formats.las.points import AXES, EXTRA_BYTES, RETURNS, Extra, PointLayout, dimensions
 from osq.formats.las.translation import BRIGHTNESS, Translation
 from osq.formats.options import Writing
-
-_RETURNS = ("return_number", "number_of_returns")
 
 
 @dataclass(frozen=True)
@@ -131,8 +129,8 @@ def _assemble(
     def records(chunk: PointCloud) -> np.ndarray:
         attributes = translate(chunk.attributes)
         fields = {n: v for n, v in attributes.items() if n in known} | new_columns(attributes)
-        if not fields.keys() & set(_RETURNS):  # Programs skip points that are return 0 of 0.
-            fields |= dict.fromkeys(_RETURNS, np.ones(len(chunk), np.uint8))
+        if not fields.keys() & set(RETURNS):
+            fields |= dict.fromkeys(RETURNS, np.ones(len(chunk), np.uint8))
         return layout.pack(scaling.integers(chunk, frame), fields, writing)
 
     return Fitted(header, layout, map(records, chunks), {extra.name for extra in added})

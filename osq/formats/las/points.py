@@ -16,6 +16,8 @@ from osq.formats.options import Writing
 POINT_FORMATS = range(11)
 WAVEFORM_FORMATS = (4, 5, 9, 10)
 AXES = ("X", "Y", "Z")
+#: Points that lack these get 1, since programs skip return 0 of 0.
+RETURNS = ("return_number", "number_of_returns")
 EXTRA_BYTES = (b"LASF_Spec", 4)
 EXTRA_TYPES = [np.dtype("<" + code) for code in "BbHhIiQqfd"]  # Data types 1 to 10.
 NAME_BYTES = 32

@@ -20,6 +20,7 @@ from osq.formats.las.header import (
 from osq.formats.las.points import (
     EXTRA_BYTES,
     POINT_FORMATS,
+    RETURNS,
     WAVEFORM_FORMATS,
     Extra,
     PointLayout,
@@ -86,12 +87,12 @@ def united(headers: dict[Source, Header], given: set[str], lose: Lose) -> Adapte
     extras: dict[str, Extra] = {}
     for layout in layouts.values():
         extras = {extra.name: extra for extra in layout.extras} | extras
-    # Where files scale a field differently, only its real values are common to them.
+    # Where files store a field differently, only its real values are common to them.
     real = {
         extra.name
         for layout in layouts.values()
         for extra in layout.extras
-        if extra.meaning != extras[extra.name].meaning
+        if extra.meaning != extras[extra.name].meaning or extra.name in dimensions(point_format)
     }
     kept = sorted(
         (e for e in extras.values() if e.name not in real), key=lambda e: not e.descriptor
@@ -103,6 +104,7 @@ def united(headers: dict[Source, Header], given: set[str], lose: Lose) -> Adapte
     fillings = {
         name: np.zeros((), dtype) for name, (_, dtype, _) in dimensions(point_format).items()
     }
+    fillings |= dict.fromkeys(RETURNS, np.ones((), np.uint8))
     fillings |= {extra.name: extra.no_data for extra in kept if extra.no_data is not None}
 
     def adapt(chunk: PointCloud) -> PointCloud:
