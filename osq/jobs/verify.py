@@ -80,9 +80,8 @@ def verify(
         return Verdict.keep(_all_match(head), ["all of the recording but this message"])
     bound = f", within {head.grid.max_error:.3g} on each axis" * (head.grid.max_error > 0)
     found = f"matches the original as far as its options promise{bound}"
-    return Verdict.keep(
-        found, (given_up(head) or ["exactness"]) + ["perhaps metadata"] * is_doubtful
-    )
+    lost = [*(given_up(head) or ["exactness"]), *_beside_points(head)]
+    return Verdict.keep(found, lost + ["perhaps metadata"] * is_doubtful)
 
 
 def verify_copy(stored: StoredCloud, original: OriginalCoded) -> Verdict:
@@ -101,6 +100,11 @@ def verify_copy(stored: StoredCloud, original: OriginalCoded) -> Verdict:
 
 def _chunks(stored: StoredCloud) -> Iterator[PointCloud]:
     return decode(stored, Selection()).chunks
+
+
+def _beside_points(head: Head) -> list[str]:
+    """What the original has, and no cloud can hold."""
+    return ["the scans' poses and photographs"] * (head.format in formats.SCANS)
 
 
 def _all_match(head: Head) -> str:
@@ -151,7 +155,8 @@ def _verdict_on_restoring(
             return Verdict.keep(found, [_EXACT_BYTES])
         if format == "pcd" and _compressed_header(restored) == _compressed_header(path) != b"":
             return Verdict.compressed_anew(_all_match(head), "the file")
-    return Verdict.keep(_all_match(head), [_EXACT_BYTES, *formats.remarks(stored.source)])
+    lost = [_EXACT_BYTES, *_beside_points(head), *formats.remarks(stored.source)]
+    return Verdict.keep(_all_match(head), lost)
 
 
 def _is_of_first_release(head: Head, original: Iterable[PointCloud]) -> bool:

@@ -103,6 +103,13 @@ def test_lossy_flags_make_a_plain_cloud(run_osq):
     assert np.abs(osq.read("a.osq").xyz - XYZ).max() < 0.0051
 
 
+@pytest.mark.parametrize("flags", ["--step 0.01", "--depth 21"])
+def test_a_plain_cloud_says_that_the_photographs_are_gone(flags, run_osq):
+    Path("a.e57").write_bytes(SAMPLES["posed.e57"])
+    assert "photographs" in run_osq(f"encode a.e57 -q {flags}").stderr
+    assert "photographs" in run_osq("verify a.osq a.e57", 4).stdout
+
+
 @pytest.mark.parametrize("flags", ["", "--step 0.1 --drop red"])
 def test_a_folder_keeps_scans_exact_and_a_broken_one_as_bytes(flags, run_osq):
     files = {"a.E57": SAMPLES["posed.e57"], "a.ptx": SAMPLES["posed.ptx"], "b.e57": b"ASTM-E57"}
