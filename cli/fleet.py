@@ -12,7 +12,7 @@ from osq.io import storage
 from osq.jobs import batch
 from osq.jobs.batch import Failure, Task
 from osq.jobs.plans import Plan
-from osq.runtime.wording import blamed, blaming, explain, plural
+from osq.runtime.wording import blaming, explain, plural
 from osq.runtime.work import Work
 from osq_cli import terminal
 
@@ -54,7 +54,7 @@ def run_all(
         with terminal.Progress("files") as progress:
             for ended, (task, report) in enumerate(batch.run(tasks, work, scheduler, prepare), 1):
                 if isinstance(report, Failure):
-                    failures.append(blamed(task.label, report.cause))
+                    failures.append(report)
                 else:
                     succeeded.add(task.label)
                     skipped, partly = skipped + report.skipped, partly + bool(report.missing)
@@ -64,7 +64,7 @@ def run_all(
     except OsqError as error:  # Such as a recording that breaks off.
         if not succeeded:
             raise
-        failures.append(explain(error))
+        failures.append(Failure("", explain(error)))
     finally:
         for failure in sorted(failures):
             terminal.warn(f"failed: {failure}")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from osq.errors import OptionError, OsqError
-from osq.jobs.batch import Task
+from osq.jobs.batch import Failure, Task
 from osq.jobs.discover import all_located, located
 from osq.runtime.wording import explain, without_secrets
 from osq.runtime.work import Work
@@ -51,7 +51,7 @@ def verify(
     from osq.jobs.plans.verifying import plan_verifying
 
     rows: list[dict[str, Any]] = []
-    failures: list[str] = []
+    failures: list[Failure] = []
     must_keep = False
 
     def tell(task: Task, report: "Report") -> None:
@@ -74,12 +74,15 @@ def verify(
         fleet.run_plan(plan, Work(jobs, device), scheduler, tell)
     except (OsqError, OSError) as error:
         as_json &= not isinstance(error, OptionError)
-        failures.append(explain(error))
+        cause = explain(error)
+        named = (file for file in inputs if cause.startswith(f"{without_secrets(file)}: "))
+        failures.append(Failure(max(named, key=len, default=""), cause))
         raise
     finally:
         if as_json:
-            for file, _, cause in (failure.partition(": ") for failure in sorted(failures)):
-                rows.append(_row(file if cause else inputs[0], None, "failed", cause or file))
+            for file, cause in sorted(failures):
+                message = cause.removeprefix(f"{without_secrets(file)}: ")
+                rows.append(_row(file or inputs[0], None, "failed", message))
             terminal.answer(json.dumps(sorted(rows, key=lambda row: row["file"]), indent=2))
     if must_keep:
         raise click.exceptions.Exit(fleet.KEEP_THE_ORIGINAL)

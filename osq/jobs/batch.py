@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from osq.errors import InputError, OptionError, OsqError
 from osq.io import storage
 from osq.jobs import cluster
-from osq.runtime.wording import explain
+from osq.runtime.wording import blamed, explain
 from osq.runtime.work import Work
 
 _MOST_WINDOWS_WORKERS = 61
@@ -33,7 +33,13 @@ class Task(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """`file` is empty where no single one is to blame."""
+
+    file: str
     cause: str
+
+    def __str__(self) -> str:
+        return blamed(self.file, self.cause) if self.file else self.cause
 
 
 def check_outputs(tasks: Sequence[Task]) -> None:
@@ -82,13 +88,13 @@ def run(
         weight = sum(task.size or 0 for task in parcel) / max(total, 1)
         threads = max(work.threads // workers, round(work.threads * weight))
         share = replace(work, threads=1 if scheduler else threads, progress=None)
-        return pool.submit(_attempt_all, [task.run for task in parcel], share)
+        return pool.submit(_attempt_all, parcel, share)
 
     try:
         if workers <= 1 and not scheduler:
             for task in chain.from_iterable(waiting):
                 outputs += [task.output] if task.output else []
-                yield task, _attempt(task.run, work)
+                yield task, _attempt(task, work)
             return
         running: dict[Future[Any], list[Task]] = {}
         with (
@@ -105,7 +111,7 @@ def run(
                     if future.cancelled():
                         raise InputError(f"the scheduler at {scheduler} has gone away")
                     parcel = running.pop(future)
-                    yield from zip(parcel, _results(pool, future, len(parcel)), strict=True)
+                    yield from zip(parcel, _results(pool, future, parcel), strict=True)
     finally:
         storage.remove_partials(outputs)
 
@@ -126,24 +132,26 @@ def _parcels(tasks: Iterable[Task]) -> Iterator[list[Task]]:
         yield parcel
 
 
-def _attempt(run: Callable[[Work], Any], work: Work) -> Any:
+def _attempt(task: Task, work: Work) -> Any:
     try:
-        return run(work)
+        return task.run(work)
     except Exception as error:  # Whatever is wrong with one file, the others go on.
-        return Failure(explain(error))
+        return Failure(task.label, explain(error))
 
 
-def _attempt_all(runs: list[Callable[[Work], Any]], work: Work) -> list[Any]:
-    return [_attempt(run, work) for run in runs]
+def _attempt_all(parcel: list[Task], work: Work) -> list[Any]:
+    return [_attempt(task, work) for task in parcel]
 
 
-def _results(pool: "_Processes | cluster.Cluster", future: Future[Any], count: int) -> list[Any]:
+def _results(
+    pool: "_Processes | cluster.Cluster", future: Future[Any], parcel: list[Task]
+) -> list[Any]:
     try:
         return pool.result(future)
     except OsqError:
         raise
     except Exception as error:  # Its worker died.
-        return [Failure(explain(error))] * count
+        return [Failure(task.label, explain(error)) for task in parcel]
 
 
 class _Processes(NamedTuple):

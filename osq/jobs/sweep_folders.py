@@ -37,7 +37,8 @@ class FolderSweeps(Sweeps):
     def __init__(self, folder: str, topic: str | None, job: Decode) -> None:
         self._job = job
         archive = Archive(folder if storage.is_url(folder) else str(Path(folder).absolute()))
-        if lost := archive.missing():  # The sweeps after a gap would get other numbers.
+        # The sweeps after a gap would get other numbers.
+        if lost := list(map(str, archive.missing())):
             if not job.selection.salvage:
                 raise InputError(lost[0])
             warnings.warn(f"missing: {'; '.join(lost)}", stacklevel=3)

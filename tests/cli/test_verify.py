@@ -152,3 +152,14 @@ def test_a_lossy_file_of_the_first_release_is_judged_by_its_points(run_osq, clou
     monkeypatch.setattr(Origin, "of_cloud", lambda *_: bytes(8))
     encode_with_other_metadata()
     assert "order, perhaps metadata" in run_osq("verify scan.osq scan.las", 4).stdout
+
+
+def test_a_failed_row_has_its_whole_name(run_osq):
+    def failed(arguments):
+        return [row["file"] for row in json.loads(run_osq(f"verify {arguments} --json", 1).stdout)]
+
+    for path in map(Path, ("coded/day 1: a.osq", "in/day 1: a.las", "in/day 1: b.las")):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(b"no")
+    assert failed("'coded/day 1: a.osq'") == ["coded/day 1: a.osq"]
+    assert failed("coded in") == ["coded/day 1: a.osq", "in/day 1: b.las"]

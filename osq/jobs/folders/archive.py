@@ -9,9 +9,10 @@ from osq.bundle.listing import Listed
 from osq.errors import OsqError
 from osq.io import storage
 from osq.io.storage import EntryKind
+from osq.jobs.batch import Failure
 from osq.jobs.discover import headers_at_once
 from osq.runtime.threads import in_order
-from osq.runtime.wording import blamed, explain
+from osq.runtime.wording import explain
 
 
 @dataclass
@@ -44,13 +45,13 @@ class Archive:
     def __init__(self, location: str) -> None:
         self.location = location
         self.shelves: dict[str, Shelf] = {}
-        self.faults: list[str] = []
+        self.faults: list[Failure] = []
         self._threads = headers_at_once([location])
         found = []
         for entry in storage.walk(location, lambda _: True) if storage.is_folder(location) else ():
             folder, name = split(entry.path)
             if entry.kind == EntryKind.OTHER and entry.mode is None:
-                self.faults.append(f"{self.located(entry.path)}: {entry.detail}")
+                self.faults.append(Failure(self.located(entry.path), entry.detail))
             if entry.kind != EntryKind.FILE or storage.is_partial(name):
                 continue
             shelf = self._made(folder)
@@ -77,10 +78,10 @@ class Archive:
         paths = (join(folder, name) for folder, own in self.shelves.items() for name in own.sizes)
         return [path for path in paths if not storage.is_osq(path)]
 
-    def missing(self) -> list[str]:
+    def missing(self) -> list[Failure]:
         """The .osq files that are listed, but not there."""
         return [
-            blamed(self.located(folder, coded), f"it is missing, and held {entry.path}")
+            Failure(self.located(folder, coded), f"it is missing, and held {entry.path}")
             for folder, shelf in self.shelves.items()
             for entry, coded in shelf.listed.values()
             if coded and coded not in shelf.sizes
@@ -116,7 +117,7 @@ class Archive:
             with storage.open_blob(self.located(path)) as blob:
                 generation, items = listing.from_file(bytes(blob[:]))
         except (OsqError, OSError) as error:
-            self.faults.append(blamed(self.located(path), explain(error)))
+            self.faults.append(Failure(self.located(path), explain(error)))
             return None
         return generation, path, items
 
@@ -124,4 +125,4 @@ class Archive:
 def missing_from(inputs: Sequence[str]) -> list[str]:
     """What the folders among the inputs have lost, or cannot account for."""
     archives = map(Archive, filter(storage.is_folder, inputs))
-    return [text for archive in archives for text in archive.faults + archive.missing()]
+    return [str(each) for archive in archives for each in archive.faults + archive.missing()]

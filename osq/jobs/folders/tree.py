@@ -6,6 +6,7 @@ from typing import NamedTuple
 from osq.formats.ros import names as bags
 from osq.io import storage
 from osq.io.storage import Entry, EntryKind
+from osq.jobs.batch import Failure
 from osq.jobs.folders.archive import Archive
 from osq.jobs.naming import short_name
 from osq.jobs.originals import BYTES, format_of
@@ -55,11 +56,11 @@ class Tree:
     def located(self, *relative: str) -> str:
         return storage.join(self.location, join(*relative))
 
-    def changes(self) -> list[str]:
+    def changes(self) -> list[Failure]:
         """What has appeared or changed since the tree was listed."""
         before = set(map(_state, self._entries))
         changed = (entry.path for entry in self._walk() if _state(entry) not in before)
-        return [f"{self.located(path)}: it appeared or changed meanwhile" for path in changed]
+        return [Failure(self.located(path), "it appeared or changed meanwhile") for path in changed]
 
     def _walk(self) -> list[Entry]:
         entries = storage.walk(self.location, self._was_followed)

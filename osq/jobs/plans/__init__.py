@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from osq.jobs.batch import Task
+from osq.jobs.batch import Failure, Task
 
 #: Takes the labels of the tasks that have succeeded, and returns further failures.
-Step = Callable[[Collection[str]], list[str]]
+Step = Callable[[Collection[str]], list[Failure]]
 
 
 @dataclass
@@ -19,6 +19,6 @@ class Plan:
 
     several: bool
     tasks: list[Task] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
     saving: list[Step] = field(default_factory=list)
     finishing: list[Step] = field(default_factory=list)

@@ -15,7 +15,7 @@ from osq.formats.ros import names as bags
 from osq.io import storage
 from osq.io.storage import Entry, EntryKind
 from osq.jobs import discover, naming
-from osq.jobs.batch import Task
+from osq.jobs.batch import Failure, Task
 from osq.jobs.decoding import Decoding
 from osq.jobs.discover import Say
 from osq.jobs.folders import restoring
@@ -23,7 +23,7 @@ from osq.jobs.folders.archive import Archive
 from osq.jobs.plans import Plan
 from osq.jobs.plans.output import output_folder
 from osq.jobs.reports import Target
-from osq.runtime.wording import blamed, explain
+from osq.runtime.wording import explain
 from osq.runtime.work import Work
 
 
@@ -95,7 +95,7 @@ def _comes_back_as(entry: Entry, source: str, decoding: Decoding) -> bool:
 
 def _make_the_rest(
     archive: Archive, root: str, made: list[tuple[str, Entry]], force: bool, _: Collection[str]
-) -> list[str]:
+) -> list[Failure]:
     """Links come after all files, so that none is written through one; and a folder's time last."""
     failures, steps = [], sorted(made, key=lambda pair: (pair[1].kind, pair[0]))
     if storage.is_url(root):
@@ -106,7 +106,7 @@ def _make_the_rest(
             restoring.make(root, storage.join(root, path), entry, force)
             done.append((path, entry))
         except (OsqError, OSError) as error:
-            failures.append(blamed(storage.join(root, path), explain(error)))
+            failures.append(Failure(storage.join(root, path), explain(error)))
     for path, entry in sorted(done, reverse=True):
         restoring.set_attributes(storage.join(root, path), entry)
     return failures

@@ -16,7 +16,7 @@ from osq.formats.ros import names as bags
 from osq.io import storage
 from osq.io.storage import Entry, EntryKind
 from osq.jobs import discover, naming
-from osq.jobs.batch import Task
+from osq.jobs.batch import Failure, Task
 from osq.jobs.discover import Say
 from osq.jobs.encoding import Encoding, Input
 from osq.jobs.folders.archive import Archive, Shelf
@@ -102,7 +102,7 @@ class _Planner:
                 name, location = member.entry.path, tree.located(inner, member.entry.path)
                 item = Listed(member.entry._replace(size=0), names.get(name, ""))
                 if fault := self._fault_of(item, shelf):
-                    self.plan.failures.append(f"{location}: {fault}")
+                    self.plan.failures.append(Failure(location, fault))
                     continue
                 if member.format:
                     self._add_member(location, member, archive.located(folder, item.coded))
@@ -111,7 +111,7 @@ class _Planner:
                 news.setdefault(folder, {})[name] = item, location if member.format else ""
         self.has_entries |= bool(news)
 
-        def save(done: Collection[str]) -> list[str]:
+        def save(done: Collection[str]) -> list[Failure]:
             archive.save(
                 (
                     folder,
@@ -125,8 +125,8 @@ class _Planner:
         self.plan.finishing.append(lambda _: tree.changes())
         if storage.relative_to(archive.location, tree.location):
             discover.list_others(archive.strays(), "not encoded, as they lie in -o", self._say)
-        for fault in archive.faults:
-            self._say(fault)
+        for failure in archive.faults:
+            self._say(str(failure))
         archive.faults.clear()
 
     def _fault_of(self, item: Listed, shelf: Shelf) -> str | None:

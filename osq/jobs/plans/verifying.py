@@ -13,7 +13,7 @@ from osq.formats.ros import names as bags
 from osq.io import storage
 from osq.io.storage import EntryKind, is_osq
 from osq.jobs import discover, naming
-from osq.jobs.batch import Task
+from osq.jobs.batch import Failure, Task
 from osq.jobs.discover import Say
 from osq.jobs.folders.archive import Archive, Shelf
 from osq.jobs.folders.tree import Member, Tree
@@ -22,6 +22,8 @@ from osq.jobs.plans import Plan
 from osq.jobs.verify import verify_file
 
 _NO_ORIGINAL = "it has no original in the other folder"
+_NO_CODED = "it has no .osq file in the other folder"
+_STRAY = "it lies in the archive, but is not encoded"
 _NO_ARCHIVE = "it has no .osq files; to compare originals, name just one folder and its archive"
 
 
@@ -119,7 +121,7 @@ def _alone(inputs: Sequence[str], task: Callable[..., Task], say: Say) -> Plan:
         discover.list_others(archive.strays(), "not handled", say)
         # Or `verify coded one two` would pass, having compared nothing.
         if not own and len(inputs) > 1:
-            plan.failures.append(f"{given}: {_NO_ARCHIVE}")
+            plan.failures.append(Failure(given, _NO_ARCHIVE))
     if not (plan.tasks or plan.failures):
         raise InputError("found no .osq files")
     return plan
@@ -148,16 +150,16 @@ def _paired(archive: Archive, location: str, task: Callable[..., Task], say: Say
                         task(archive.located(folder, coded), original, member.entry.size)
                     )
                 else:
-                    plan.failures.append(f"{original}: it has no .osq file in the other folder")
+                    plan.failures.append(Failure(original, _NO_CODED))
             elif fault := _lack_of(member, shelf, join(folder, name) in tree.members):
-                plan.failures.append(f"{original}: {fault}")
+                plan.failures.append(Failure(original, fault))
     for folder, names in unclaimed.items():
         plan.failures += [
-            f"{archive.located(folder, name)}: {_NO_ORIGINAL}" for name in sorted(names)
+            Failure(archive.located(folder, name), _NO_ORIGINAL) for name in sorted(names)
         ]
     if not in_place and storage.relative_to(archive.location, location):
         strays = map(archive.located, archive.strays())
-        plan.failures += [f"{path}: it lies in the archive, but is not encoded" for path in strays]
+        plan.failures += [Failure(path, _STRAY) for path in strays]
     if not in_place and plan.tasks and not any(s.listings for s in archive.shelves.values()):
         say(f"{archive.location}: it has no listing, so it keeps no times or permissions")
     if not (plan.tasks or plan.failures or any(tree.members.values())):
