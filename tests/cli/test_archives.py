@@ -335,3 +335,10 @@ def test_sweeps_of_a_folder_do_not_close_ranks_over_a_lost_file(tiles):
         osq.sweeps("coded")
     with pytest.warns(match="missing"):
         assert len(osq.sweeps("coded", salvage=True)) == 2
+
+
+def test_salvage_changes_nothing_of_an_intact_lossy_tile(run_osq, tiles):
+    run_osq("encode tiles/0.laz -o lossy.osq --step 0.5 --model fast")
+    run_osq("decode lossy.osq -o plain.las")
+    run_osq("decode lossy.osq -o salvaged.las --salvage")
+    assert Path("salvaged.las").read_bytes() == Path("plain.las").read_bytes()

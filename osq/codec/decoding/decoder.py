@@ -31,7 +31,7 @@ def decode(stored: StoredCloud, selection: Selection) -> Decoded:
     query = Query.of(selection, stored)
     if query.is_full:
         stored.reader.check_size()
-    return _decoded(stored, query, answer(stored, query))
+    return as_decoded(stored, query, answer(stored, query))
 
 
 def foresee(stored: StoredCloud, selection: Selection) -> Decoded:
@@ -40,10 +40,11 @@ def foresee(stored: StoredCloud, selection: Selection) -> Decoded:
     if not query.wants_points:
         return decode(stored, selection)
     empty = replace(stored.no_points(), source=_source(stored, query))
-    return _decoded(stored, query, iter([empty]))
+    return as_decoded(stored, query, iter([empty]))
 
 
-def _decoded(stored: StoredCloud, query: Query, chunks: Iterator[PointCloud]) -> Decoded:
+def as_decoded(stored: StoredCloud, query: Query, chunks: Iterator[PointCloud]) -> Decoded:
+    """A query's answer, filtered."""
     head = stored.head
     counts = dict(enumerate(head.nodes)) | {head.grid.depth: head.points}
     count = None if query.filter.drops_points else counts.get(query.level)

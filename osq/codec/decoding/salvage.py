@@ -9,7 +9,7 @@ import numpy as np
 
 from osq.cloud import PointCloud, Source
 from osq.codec import head as sections
-from osq.codec.decoding.decoder import Decoded, answer, decode
+from osq.codec.decoding.decoder import Decoded, answer, as_decoded, decode
 from osq.codec.decoding.query import Query
 from osq.codec.index import Entry
 from osq.codec.options import Selection
@@ -39,7 +39,7 @@ class Salvage(StoredCloud):
 
     def decode(self, selection: Selection) -> Decoded:
         query = Query.of(selection, self)
-        return Decoded(map(query.filter.apply, self._answer(query)), None, query.is_exact)
+        return replace(as_decoded(self, query, self._answer(query)), count=None)
 
     def index(self) -> Sequence[Entry]:
         try:
