@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     "--step",
     type=options.Numbers(),
     metavar="S",
-    help="Lossy: cells of size S in the file's units, or SX,SY,SZ. Points move by at most S/2.",
+    help="Lossy: cells of size S, or SX,SY,SZ, in the file's units. Each axis moves by up to S/2.",
 )
 @click.option(
     "--geometry-only",

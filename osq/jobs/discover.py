@@ -1,7 +1,7 @@
 """Which files a command's inputs stand for."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -99,11 +99,15 @@ def osq_files(inputs: Sequence[str], say: Say) -> list[Found]:
     return _chosen(found, lambda file: storage.is_osq(file.relative), ".osq files", say)
 
 
-def clouds_among(found: list[Found], say: Say) -> list[Found]:
+def cloud_formats(names: Iterable[str]) -> set[str | None]:
     """Beside other clouds, a .txt file is more likely poses or a calibration."""
+    kinds = set(map(formats.format_of, names)) - {None, "mcap"}
+    return kinds - {"txt"} or kinds
+
+
+def clouds_among(found: list[Found], say: Say) -> list[Found]:
     found = [f for f in found if f.was_named or not storage.is_osq(f.relative)]
-    kinds = {formats.format_of(file.relative) for file in found} - {None, "mcap"}
-    kinds = kinds - {"txt"} or kinds
+    kinds = cloud_formats(file.relative for file in found)
     return _chosen(found, lambda f: formats.format_of(f.relative) in kinds, "point clouds", say)
 
 

@@ -10,6 +10,7 @@ import osq
 from osq import formats
 from osq.errors import InputError
 from osq.io import scratch
+from osq.jobs.discover import cloud_formats
 from osq.recordings import Topic, cloud_topics
 from osq.runtime.wording import blaming, plural
 
@@ -39,10 +40,12 @@ def split_scans(location: Path) -> Iterator[Split]:
 
 
 def _scans(location: Path, unpacked: Path) -> Iterator[Path]:
-    for number, path in enumerate([location, *sorted(location.rglob("*"))]):
-        if path.is_file() and formats.format_of(path.name) not in (None, "mcap"):
+    files = [path for path in (location, *sorted(location.rglob("*"))) if path.is_file()]
+    kinds = cloud_formats(path.name for path in files)
+    for number, path in enumerate(files):
+        if formats.format_of(path.name) in kinds:
             yield path
-        elif path.is_file():
+        else:
             with blaming(path):
                 for index, topic in enumerate(cloud_topics(path) or ()):
                     # A recipe's mix draws on the folder's name.

@@ -68,6 +68,20 @@ def test_geometry_only_gives_each_cell_once(chunk_points, step):
     assert np.array_equal(cell_set(back.xyz, step), cell_set(xyz, step))
 
 
+@pytest.mark.parametrize(("dtype", "step"), [("i4", 3**0.5), ("u4", 100 / 9)])
+def test_geometry_only_keeps_centres_that_the_sources_type_lacks(dtype, step):
+    xyz = np.random.default_rng(0).integers(0, 10**8, (60, 3), dtype) | 1  # None on a cell's face.
+    xyz[0] = np.iinfo(dtype).max
+    back = osq.decode(osq.encode(PointCloud(xyz), step=step, geometry_only=True, **FAST))
+    assert np.array_equal(cell_set(back.xyz, step), cell_set(xyz, step))
+
+
+def test_a_path_is_not_taken_for_a_sweep():
+    steps = np.random.default_rng(0).integers(-20, 30, (3000, 3))
+    cloud = PointCloud(steps.cumsum(axis=0).astype(np.int32), scale=(0.001,) * 3)
+    assert 8 * len(osq.encode(cloud, **FAST)) / len(cloud) < 3 * np.log2(50) + 4
+
+
 def test_a_sweep_has_two_branches_and_the_same_bytes_on_any_threads(assert_same_cloud):
     sweep = simulation.sweep(0).take(slice(30_000))
     data = osq.encode(sweep, threads=1, **FAST)

@@ -11,7 +11,7 @@ def test_recordings_give_evenly_spaced_sweeps_beside_the_clouds(tmp_path, monkey
     monkeypatch.setattr(scans, "_MOST_SWEEPS_OF_A_TOPIC", 6)
     sweeps = [osq.PointCloud(np.full((5, 3), n, np.float32)) for n in range(20)]
     osq.write(tmp_path / "a.ply", sweeps[1])
-    (tmp_path / "notes.md").write_text("No cloud")
+    (tmp_path / "calib.txt").write_text("P0: 1 0 0")
     with osq.record(tmp_path / "drive.osq", model="fast") as recorder:
         for time, sweep in enumerate(sweeps):
             recorder.write(sweep, topic="/points", time=time)

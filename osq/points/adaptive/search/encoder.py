@@ -42,7 +42,8 @@ def _encode(
     grid, leaves, sensor, _ = placing
     if len(cloud) > MAX_POINTS:
         raise LimitError(f"a chunk holds at most {MAX_POINTS:,} points")
-    cloud = replace(cloud, positions=cloud.positions.astype(grid.dtype, copy=False))
+    if not grid.lossy:  # Otherwise they may be cells' centres, which the source's type cannot hold.
+        cloud = replace(cloud, positions=cloud.positions.astype(grid.dtype, copy=False))
     odd = odd_rows(cloud.positions, are_positions=True)
     order, permutation, given = b"", None, {}
     if leaves is not None and sensor is not None:
