@@ -41,7 +41,7 @@ def describe(reader: Reader) -> Info:
         "points": head.points,
         "bits_per_point": 8 * reader.full_size / max(head.points, 1),
         "format": head.format,
-        "lossless": head.lossless,
+        "lossless": head.lossless and not given_up(head),
         "given_up": given_up(head),
         "depth": head.grid.depth,
         "step": max(head.grid.step),
@@ -81,6 +81,7 @@ def _describe_bundle(reader: Reader) -> Info:
 def given_up(head: Head) -> list[str]:
     """What the encoder's options did not keep."""
     lost = ["precision"] * (head.grid.max_error > 0)
+    lost += ["the scans' poses and photographs"] * (head.format in formats.SCANS)
     if head.geometry_only:
         return [*lost, "attributes", "order", "all but one point per cell", *head.dropped]
     dropped = [name if name.endswith(_EARLIER) else f"attribute {name}" for name in head.dropped]

@@ -226,7 +226,7 @@ def prepared_for(chunk: PointCloud, writing: Writing) -> PointCloud:
 
 
 def shifter(origin: Sequence[float], writing: Writing) -> Adapter:
-    """Subtracts `origin` from a chunk, which then leaves its coordinate system and its header."""
+    """Subtracts `origin` from a chunk, which then leaves its coordinate system."""
     shift = np.asarray(origin, np.float64)
     if shift.shape != (3,) or not np.isfinite(shift).all():
         raise OptionError(f"--origin X,Y,Z takes three numbers, not {origin}")
@@ -234,7 +234,10 @@ def shifter(origin: Sequence[float], writing: Writing) -> Adapter:
     def shifted(chunk: PointCloud) -> PointCloud:
         if chunk.source.crs:
             writing.remark("the coordinate system does not hold after --origin, and is left out")
-        if chunk.source.crs or not depends_on_order(chunk.source):  # A mesh keeps its faces.
+        owner = owner_of(chunk.source)
+        if owner and (kept := owner.without_system(chunk.source.metadata)):
+            chunk = replace(chunk, source=Source(chunk.source.format, kept))
+        elif chunk.source.crs or not depends_on_order(chunk.source):  # A mesh keeps its faces.
             chunk = replace(portable(chunk, writing.lose), source=Source())
         return precision.shifted(chunk, shift)
 

@@ -62,6 +62,10 @@ class Format(Protocol):
         """The metadata for the same points in another order."""
         return metadata
 
+    def without_system(self, metadata: bytes) -> bytes:
+        """What still holds after --origin, if anything."""
+        return b""
+
     def remarks(self, metadata: bytes) -> list[str]:
         """What of the original will not come back as it was."""
         return []

@@ -242,9 +242,7 @@ class _Run:
             if isinstance(original, OriginalCoded):
                 encoded = replace(encoded, head=original.head_of_copy(encoded.head))
             file.writelines(encoded.pieces())
-            source = encoder.cloud.like.source
-            left = formats.conversion_remarks(source, formats.writable(source.format))
-            return Report(remarks=formats.remarks(source) + left)
+            return Report(remarks=formats.remarks(encoder.cloud.like.source))
 
     def _check_first(self, chunk: PointCloud, points: int) -> None:
         """The points wait on disk, once more if sorted by space, and their keys twice."""

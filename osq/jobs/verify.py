@@ -80,7 +80,7 @@ def verify(
         return Verdict.keep(_all_match(head), ["all of the recording but this message"])
     bound = f", within {head.grid.max_error:.3g} on each axis" * (head.grid.max_error > 0)
     found = f"matches the original as far as its options promise{bound}"
-    lost = [*(given_up(head) or ["exactness"]), *_beside_points(head)]
+    lost = given_up(head) or ["exactness"]
     return Verdict.keep(found, lost + ["perhaps metadata"] * is_doubtful)
 
 
@@ -100,11 +100,6 @@ def verify_copy(stored: StoredCloud, original: OriginalCoded) -> Verdict:
 
 def _chunks(stored: StoredCloud) -> Iterator[PointCloud]:
     return decode(stored, Selection()).chunks
-
-
-def _beside_points(head: Head) -> list[str]:
-    """What the original has, and no cloud can hold."""
-    return ["the scans' poses and photographs"] * (head.format in formats.SCANS)
 
 
 def _all_match(head: Head) -> str:
@@ -155,7 +150,7 @@ def _verdict_on_restoring(
             return Verdict.keep(found, [_EXACT_BYTES])
         if format == "pcd" and _compressed_header(restored) == _compressed_header(path) != b"":
             return Verdict.compressed_anew(_all_match(head), "the file")
-    lost = [_EXACT_BYTES, *_beside_points(head), *formats.remarks(stored.source)]
+    lost = [_EXACT_BYTES, *given_up(head), *formats.remarks(stored.source)]
     return Verdict.keep(_all_match(head), lost)
 
 

@@ -106,7 +106,8 @@ def test_lossy_flags_make_a_plain_cloud(run_osq):
 @pytest.mark.parametrize("flags", ["--step 0.01", "--depth 21"])
 def test_a_plain_cloud_says_that_the_photographs_are_gone(flags, run_osq):
     Path("a.e57").write_bytes(SAMPLES["posed.e57"])
-    assert "photographs" in run_osq(f"encode a.e57 -q {flags}").stderr
+    assert "photographs" in run_osq(f"encode a.e57 {flags}").stderr
+    assert not osq.open("a.osq").info["lossless"]
     assert "photographs" in run_osq("verify a.osq a.e57", 4).stdout
 
 

@@ -178,3 +178,13 @@ def test_pts_has_no_place_for_deeper_colour(through):
     with pytest.raises(LossError, match="original_red"):
         through(deep, "pts")
     assert np.array_equal(through(deep, "pts", allow_loss=True).attributes["red"], LEVELS)
+
+
+def test_an_origin_keeps_the_rest_of_a_las_header(survey, tmp_path):
+    las = survey(1, extras=[laspy.ExtraBytesParams("Pulse width", "u2")])
+    las.header.global_encoding.gps_time_type = laspy.header.GpsTimeType.STANDARD
+    formats.write(tmp_path / "out.las", from_laspy(las), origin=ORIGIN)
+    back = laspy.read(tmp_path / "out.las")
+    assert back.header.global_encoding.gps_time_type == laspy.header.GpsTimeType.STANDARD
+    assert np.array_equal(back["Pulse width"], las["Pulse width"])
+    assert np.allclose(back.xyz, las.xyz - ORIGIN, rtol=0, atol=1e-8)

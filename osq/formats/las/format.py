@@ -54,6 +54,9 @@ class Las(Format):
         header = _header(metadata)
         return metadata[:1] + header.without(LAX).to_bytes() if header.find(LAX) else metadata
 
+    def without_system(self, metadata: bytes) -> bytes:
+        return metadata[:1] + projection.removed(_header(metadata)).to_bytes()
+
     def remarks(self, metadata: bytes) -> list[str]:
         header, found = _header(metadata), []
         if header["encoding"] & EXTERNAL_WAVEFORMS and header["point_format"] in WAVEFORM_FORMATS:

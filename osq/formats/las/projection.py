@@ -3,7 +3,7 @@
 import struct
 
 from osq.formats import crs
-from osq.formats.las.header import WKT, Header, Record
+from osq.formats.las.header import LAX, WKT, Header, Record
 
 _PROJECTION = b"LASF_Projection"
 _WKT, _LIBLAS_WKT, _GEO_KEYS = (_PROJECTION, 2112), (b"liblas", 2112), (_PROJECTION, 34735)
@@ -56,6 +56,11 @@ def in_wkt(header: Header) -> Header:
         state(header, wkt)
     header["encoding"] |= WKT
     return header
+
+
+def removed(header: Header) -> Header:
+    """A copy with no coordinate system, and no index that goes by coordinates."""
+    return header.without(LAX, _LIBLAS_WKT, *(record.key for record in records_of(header)))
 
 
 def state(header: Header, text: str) -> None:
