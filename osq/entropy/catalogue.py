@@ -26,7 +26,7 @@ SHIPPED = {
     "octsqueeze-1": Shipped("octsqueeze", "5457ac95408fc983"),
     "fast-2": Shipped("fast", "724f09fb911adb00"),
     "default-2": Shipped("default", "0f088e37cf7fb227"),
-    "best-2": Shipped("best", "24a6bbdb6c72519a"),
+    "best-2": Shipped("best", "2f2a25e0d61e5f00"),
 }
 ALIASES = {"default": "default-2", "fast": "fast-2", "best": "best-2", "octsqueeze": "octsqueeze-1"}
 CUSTOM = "custom"
