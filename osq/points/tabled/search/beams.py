@@ -21,7 +21,7 @@ from osq.points.tabled.steps import Op, Step
 
 NO_POSE = np.zeros((0, 4))
 # With fewer points, any cloud would seem to lie on beams.
-_FEWEST_POINTS, _FEWEST_PER_BEAM = 256, 32
+_FEWEST_POINTS, _FEWEST_PER_BEAM, _FEWEST_IN_MOST_BEAMS = 256, 32, 6
 
 
 class BeamRule(NamedTuple):
@@ -80,7 +80,9 @@ def find_beams(
         beams, width = fan.beams_of(returns), int(fan.beams[-1]) + 1
     else:
         return None
-    if len(live) < _FEWEST_PER_BEAM * np.count_nonzero(np.bincount(beams)):
+    counts = np.bincount(beams)
+    counts = counts[counts > 0]
+    if counts.mean() < _FEWEST_PER_BEAM or middle(counts) < _FEWEST_IN_MOST_BEAMS:
         return None
     sample, elevations = sample_beams(beams, 8), np.zeros(width)
     x, y, z = returns.take(sample.rows, axis=1)

@@ -71,8 +71,7 @@ def fit_arithmetic(
         if least >= bits:
             break
         bits, rounds = least, flipped
-    # A beam of one point fits any table, so here the beams count by their points.
-    if max(bits, trial.bits(rounds, sample.counts)) > _MOST_BITS[meaning]:
+    if bits > _MOST_BITS[meaning]:
         return NO_FIT
     table = replace(trial.table, rounds=int(rounds))
     if bits and rounds & Rounds.CONSTANTS:
@@ -94,9 +93,8 @@ class _Trial:
         measured = measure(table, points.take(rows.ravel(), axis=1), beams)
         self._gaps, self._rays = np.zeros(len(beams), np.bool_), (beams, *measured)
 
-    def bits(self, rounds: int, weights: np.ndarray | None = None) -> float:
-        by_beam = self._costs(replace(self.table, rounds=int(rounds))).mean(axis=(0, 2))
-        return 3 * float(np.average(by_beam, weights=weights))
+    def bits(self, rounds: int) -> float:
+        return 3 * float(self._costs(replace(self.table, rounds=int(rounds))).mean())
 
     def nudged(self) -> RayTable:
         """Libraries' sines differ in the last place. The height shows one, the rest the other."""
